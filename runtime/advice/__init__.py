@@ -1,0 +1,1 @@
+"""Findings: the root causes behind a plan, and their remedies."""

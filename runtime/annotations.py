@@ -1,0 +1,34 @@
+"""What the planner has decided about a node of its working graph. The engine reads the same notes."""
+
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from workbench.runtime.records.plan import NodeKind, Reason
+from workbench.runtime.records.target import Provider
+
+_KEY = "workbench"
+
+
+@dataclass(slots=True)
+class NodeNotes:
+    origin: tuple[str, ...] = ()
+    kind: NodeKind = "kept"
+    ep: Provider | None = None
+    """None until placed, and in a graph that was never planned."""
+    partition: int | None = None
+    reason: Reason | None = None
+    kernel: str | None = None
+    host_inputs: frozenset[int] = frozenset()
+    """Slots that an accelerator's kernel reads from host memory."""
+    host_outputs: frozenset[int] = frozenset()
+    narrows: bool = False
+    """A Cast to 32 bits that the provider applies without checking that the values fit."""
+
+
+def notes(node: ir.Node) -> NodeNotes:
+    """The node's notes. A node that has none yet is its own origin."""
+    found: NodeNotes | None = node.meta.get(_KEY)
+    if found is None:
+        found = node.meta[_KEY] = NodeNotes(origin=(node.name,) if node.name else ())
+    return found

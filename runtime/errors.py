@@ -1,0 +1,25 @@
+"""The errors a person can act on. Anything else that is raised is a bug."""
+
+
+class WorkbenchError(Exception):
+    """Bad input or a missing tool. The message is one or two lines and names the cause."""
+
+
+class ModelError(WorkbenchError):
+    """The file is not a model that can be opened."""
+
+
+class WeightsAbsentError(WorkbenchError):
+    """A weight's values were asked for, and its data file is missing or empty."""
+
+
+class RunError(WorkbenchError):
+    """The engine cannot run this model on these inputs."""
+
+
+class DeviceError(WorkbenchError):
+    """The chosen device cannot be used. The message gives the remedy."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop long work."""

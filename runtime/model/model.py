@@ -1,0 +1,30 @@
+"""A loaded model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx_ir as ir
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The file as onnx_ir. Never changed: whoever rewrites it works on `ir.clone()`.
+
+    Nodes are in topological order. Node names and tensor names are unique across all bodies.
+    """
+
+    ir: ir.Model
+    path: Path | None = None
+    data_files: tuple[Path, ...] = ()
+    """The external data files it refers to, present or not."""
+    renamed: tuple[str, ...] = ()
+    """The new names of nodes whose name another node had taken. ORT refuses such a file."""
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path else self.ir.graph.name or "model"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that must not be written over."""
+        return (self.path, *self.data_files) if self.path else self.data_files

@@ -1,0 +1,1 @@
+"""The operators, by family, each written once for NumPy and CuPy."""

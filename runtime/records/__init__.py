@@ -1,0 +1,1 @@
+"""Results as plain data: what every interface shows, and what is saved as JSON."""

@@ -1,0 +1,131 @@
+"""What ONNX Runtime would make of a model. Every figure here is predicted."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from workbench.runtime.records.graph import Graph, ModelInfo, Node, Tensor
+from workbench.runtime.records.target import Provider, Target
+
+NodeKind: TypeAlias = Literal["kept", "fused", "expanded", "layout", "cast", "copy"]
+Severity: TypeAlias = Literal["error", "warning", "info"]
+
+HOST_PREFERRED = "host_preferred"
+"""The reason code of a node that has an accelerator kernel, and that ORT keeps on the CPU on purpose."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """Why a node is not on the first provider, or why a cast or copy was added.
+
+    Common codes: opset_gap, type_gap, no_kernel, declined, host_preferred, dynamic_shape.
+    """
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlannedNode(Node):
+    ep: Provider
+    partition: int | None = None
+    kind: NodeKind = "kept"
+    origin: tuple[str, ...] = ()
+    """Every source node whose work this node does."""
+    input_types: tuple[str | None, ...] = ()
+    output_types: tuple[str | None, ...] = ()
+    reason: Reason | None = None
+    kernel: str | None = None
+    """The provider's kernel that matched, in words: "CUDA Conv, opsets 11-21, T=float32"."""
+    shape_arithmetic: bool = False
+    """It computes on shapes, not on data."""
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    name: str
+    by: str
+    """The rule that removed this source node."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fusion:
+    rule: str
+    """The name that `Target.disabled` takes."""
+    before: tuple[str, ...]
+    """Source nodes."""
+    after: tuple[str, ...]
+    """Planned nodes."""
+
+
+@dataclass(frozen=True, slots=True)
+class NearMiss:
+    rule: str
+    nodes: tuple[str, ...]
+    """Source nodes."""
+    blocker: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    node: str
+    """The planned node; the source node when `removed`."""
+    added: bool
+    """The runtime adds it; otherwise it is the file's own."""
+    source_type: str | None
+    target_type: str | None
+    bytes: int | None
+    lossy: bool
+    cause: str
+    removed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    node: str
+    tensor: str
+    to_host: bool
+    bytes: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    code: str
+    severity: Severity
+    nodes: tuple[str, ...]
+    """The source nodes at the root of it."""
+    text: str
+    remedy: str | None = None
+    knock_on: tuple[str, ...] = ()
+    """Source nodes that suffer only because of the root."""
+    copies: int = 0
+    bytes: int | None = None
+    """Bytes those copies move in a run. None when a shape is symbolic."""
+    fixed_in: str | None = None
+    """The first later release that closes the gap."""
+    harmless: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    target: Target
+    model: ModelInfo
+    session_fails: str | None
+    verdict: str = ""
+    """The whole plan in one sentence."""
+    findings: tuple[Finding, ...] = ()
+    """Worst first."""
+    caveats: tuple[str, ...] = ()
+    """Why this prediction is weaker than usual."""
+    nodes: tuple[PlannedNode, ...]
+    """The final graph in topological order. A body's nodes follow their parent."""
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    removed: tuple[Removed, ...] = ()
+    fusions: tuple[Fusion, ...] = ()
+    near_misses: tuple[NearMiss, ...] = ()
+    casts: tuple[Cast, ...] = ()
+    copies: tuple[Copy, ...] = ()
+    source: Graph
+
+    @property
+    def planned(self) -> Graph:
+        return Graph(self.nodes, self.tensors, self.source.inputs, self.source.outputs)
