@@ -1,0 +1,32 @@
+"""Which name scopes are shown as one row."""
+
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+Scope: TypeAlias = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Folds:
+    depth: int | None = None
+    """Scopes this deep and deeper are folded. None folds nothing."""
+    flipped: frozenset[Scope] = frozenset()
+    """Scopes opened or closed by hand, against what `depth` says."""
+
+    def is_folded(self, scope: Scope) -> bool:
+        return (self.depth is not None and len(scope) >= self.depth) != (scope in self.flipped)
+
+    def covering(self, scope: Scope) -> Scope:
+        """The outermost folded scope that holds this one, or () when it is in plain view."""
+        prefixes = (scope[:length] for length in range(1, len(scope) + 1))
+        return next((prefix for prefix in prefixes if self.is_folded(prefix)), ())
+
+    def toggle(self, scope: Scope) -> Self:
+        return replace(self, flipped=self.flipped ^ {scope})
+
+    def reveal(self, scope: Scope) -> Self:
+        """Open every fold around a scope."""
+        folds = self
+        while covering := folds.covering(scope):
+            folds = folds.toggle(covering)
+        return folds

@@ -1,0 +1,50 @@
+"""Find nodes and their neighbours in a graph record."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from workbench.runtime.records.graph import Graph, Node
+
+
+class GraphIndex:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.nodes = {node.name: node for node in graph.nodes}
+        self.producer = {tensor: node for node in graph.nodes for tensor in node.outputs if tensor}
+        self._readers: dict[str, list[Node]] = defaultdict(list)
+        self._children: dict[str | None, list[Node]] = defaultdict(list)
+        for node in graph.nodes:
+            self._children[node.parent].append(node)
+            for tensor in dict.fromkeys(node.inputs):
+                self._readers[tensor].append(node)
+
+    def children(self, parent: str | None) -> list[Node]:
+        """The nodes in the bodies of an If, Loop or Scan. For None, those of the main graph."""
+        return self._children.get(parent, [])
+
+    def descendants(self, node: Node) -> Iterator[Node]:
+        for child in self.children(node.name):
+            yield child
+            yield from self.descendants(child)
+
+    def ancestors(self, node: Node) -> list[Node]:
+        """The control-flow nodes around this one, outermost first."""
+        return [] if node.parent is None else [*self.ancestors(self.nodes[node.parent]), self.nodes[node.parent]]
+
+    def reads(self, node: Node) -> tuple[str, ...]:
+        """The node's inputs, and the tensors that its bodies take from outside."""
+        if node.name not in self._children:
+            return node.inputs
+        inside = list(self.descendants(node))
+        made = {tensor for child in inside for tensor in child.outputs}
+        return (*node.inputs, *(tensor for child in inside for tensor in child.inputs if tensor not in made))
+
+    def readers(self, tensor: str) -> list[Node]:
+        return self._readers.get(tensor, []) if tensor else []
+
+    def producers(self, node: Node) -> list[Node]:
+        found = (self.producer.get(tensor) for tensor in self.reads(node))
+        return list({producer.name: producer for producer in found if producer}.values())
+
+    def consumers(self, node: Node) -> list[Node]:
+        return list({reader.name: reader for tensor in node.outputs for reader in self.readers(tensor)}.values())

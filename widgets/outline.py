@@ -1,0 +1,91 @@
+"""One level of a graph as rows: ordered for reading, folded by scope, with lanes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import Literal, TypeAlias
+
+from workbench.runtime.records.graph import Node
+from workbench.widgets.folding import Folds, Scope
+from workbench.widgets.graph_index import GraphIndex
+from workbench.widgets.lanes import LaneRow, lay_out, reading_order
+
+RowKind: TypeAlias = Literal["input", "node", "group", "output"]
+
+NO_FOLDS = Folds()
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    kind: RowKind
+    name: str
+    """Of the node, the scope, or the input or output tensor."""
+    nodes: tuple[Node, ...] = ()
+    scope: Scope = ()
+    """A group's scope."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    rows: list[Row]
+    lanes: list[LaneRow]
+    """One for each row."""
+    row_of: dict[str, int]
+    """By node name, also for the nodes inside a group."""
+    width: int
+    """In lanes."""
+
+
+def is_computation(node: Node) -> bool:
+    return node.op != "Constant"
+
+
+def build_outline(
+    index: GraphIndex,
+    parent: str | None = None,
+    shown: Callable[[Node], bool] = is_computation,
+    folds: Folds = NO_FOLDS,
+    ends: bool = True,
+) -> Outline:
+    """Rows for the main graph, or for the bodies of `parent`. `ends` adds the model's inputs and outputs."""
+    rows = [Row("node", node.name, (node,)) for node in index.children(parent) if shown(node)]
+    if ends and parent is None:
+        inputs, outputs = index.graph.inputs, index.graph.outputs
+        rows = [*(Row("input", name) for name in inputs), *rows, *(Row("output", name) for name in outputs)]
+    rows = [rows[position] for position in reading_order(_sources(index, rows))]
+    if parent is not None:
+        # No tensor passes between two bodies, so each can be kept together.
+        bodies = list(dict.fromkeys(node.body for node in index.children(parent)))
+        rows.sort(key=lambda row: bodies.index(row.nodes[0].body))
+    if folds != NO_FOLDS:
+        rows = list(_fold(rows, folds))
+    lanes = lay_out(_sources(index, rows))
+    row_of = {node.name: position for position, row in enumerate(rows) for node in row.nodes}
+    return Outline(rows, lanes, row_of, max((lane.width for lane in lanes), default=1))
+
+
+def _sources(index: GraphIndex, rows: Sequence[Row]) -> list[list[int]]:
+    made_by: dict[str, int] = {}
+    sources = []
+    for position, row in enumerate(rows):
+        read = [row.name] if row.kind == "output" else [tensor for node in row.nodes for tensor in index.reads(node)]
+        sources.append([made_by[tensor] for tensor in read if tensor in made_by])
+        made = [row.name] if row.kind == "input" else [tensor for node in row.nodes for tensor in node.outputs]
+        made_by.update((tensor, position) for tensor in made if tensor)
+    return sources
+
+
+def _fold(rows: Sequence[Row], folds: Folds) -> Iterator[Row]:
+    """Merge only unbroken runs of a scope: merging all of a scope would put most groups in cycles."""
+    covering = cache(folds.covering)
+    # An input sits just above its first reader, where it would break a run.
+    yield from (row for row in rows if row.kind == "input")
+    inner = (row.nodes[0] for row in rows if row.kind == "node")
+    for (scope, _), run in groupby(inner, key=lambda node: (covering(node.scope), node.body)):
+        nodes = tuple(run)
+        if scope and len(nodes) > 1:
+            yield Row("group", "/".join(scope), nodes, scope)
+        else:
+            yield from (Row("node", node.name, (node,)) for node in nodes)
+    yield from (row for row in rows if row.kind == "output")

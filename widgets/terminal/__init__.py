@@ -1,0 +1,1 @@
+"""Textual widgets that draw the records."""

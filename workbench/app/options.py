@@ -1,0 +1,16 @@
+"""How the app runs a model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    device: str = "auto"
+    threads: int | None = None
+    runs: int | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    given: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Input values, by name. The others are generated."""
