@@ -1,0 +1,136 @@
+"""Look up what a plan and its profile say about a node, in the source graph or the planned one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workbench.runtime.records.graph import Node
+from workbench.runtime.records.plan import HOST_PREFERRED, Finding, Plan, PlannedNode
+from workbench.runtime.records.profile import Profile, StepTime
+from workbench.runtime.records.target import Provider
+from workbench.widgets.graph_index import GraphIndex
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A node of the planned graph, or of the source graph."""
+
+    name: str
+    planned: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Rollup:
+    """Some nodes taken together."""
+
+    providers: Counter[Provider]
+    fallbacks: int
+    ms: float | None
+    finding: Finding | None
+    """The worst that is rooted in one of them."""
+
+
+class PlanIndex:
+    def __init__(self, plan: Plan, profile: Profile | None = None) -> None:
+        self.plan = plan
+        self.profile = profile
+        self.source = GraphIndex(plan.source)
+        self.planned = GraphIndex(plan.planned)
+        self.nodes = {node.name: node for node in plan.nodes}
+        self.removed_by = {removed.name: removed.by for removed in plan.removed}
+        self.fused_by = {name: fusion.rule for fusion in plan.fusions for name in fusion.after}
+        self._successors: dict[str, list[PlannedNode]] = defaultdict(list)
+        for node in plan.nodes:
+            for name in node.origin:
+                self._successors[name].append(node)
+
+        ranks = {"error": 0, "warning": 1, "info": 2}
+        found = (*plan.findings, *(profile.findings if profile else ()))
+        self.findings = sorted(found, key=lambda finding: ranks[finding.severity])
+        self._finding_ranks: dict[str, list[int]] = defaultdict(list)
+        for rank, finding in enumerate(self.findings):
+            for name in finding.nodes:
+                self._finding_ranks[name].append(rank)
+
+        steps = profile.steps if profile else ()
+        self._step_of = {name: step for step in steps for name in step.nodes}
+        self._ms: Counter[Place] = Counter()
+        for step in steps:
+            self._charge(step)
+        self.slowest_ms = max(self._ms.values(), default=0.0)
+
+    def _charge(self, step: StepTime) -> None:
+        """A step's time is never split: in each graph, one node carries all of it."""
+        lead = Place(step.nodes[0])
+        for place in filter(None, (lead, self.counterpart(lead))):
+            self._ms[place] += step.median_ms
+
+    def graph(self, planned: bool) -> GraphIndex:
+        return self.planned if planned else self.source
+
+    def node(self, place: Place) -> Node | None:
+        return self.graph(place.planned).nodes.get(place.name)
+
+    def workers(self, node: Node) -> list[PlannedNode]:
+        """The planned nodes that do this node's work. A planned node does its own."""
+        if isinstance(node, PlannedNode):
+            return [node]
+        successors = self._successors.get(node.name, [])
+        return [worker for worker in successors if worker.kind not in ("cast", "copy", "layout")] or successors
+
+    def counterpart(self, place: Place) -> Place | None:
+        """The same work in the other graph."""
+        node = self.node(place)
+        if isinstance(node, PlannedNode):
+            origin = [self.source.nodes[name] for name in node.origin if name in self.source.nodes]
+            alike = (source for source in origin if source.name == node.name or source.op == node.op)
+            lead = next(alike, origin[-1] if origin else None)
+            return Place(lead.name, planned=False) if lead else None
+        workers = self.workers(node) if node else []
+        return Place(workers[0].name) if workers else None
+
+    def falls_back(self, node: PlannedNode) -> bool:
+        """On the CPU for want of a kernel, and not by ORT's choice or the user's."""
+        on_purpose = node.reason is not None and node.reason.code == HOST_PREFERRED
+        return node.ep == "cpu" and bool(self.plan.target.accelerators) and not on_purpose
+
+    def is_shape_arithmetic(self, node: Node) -> bool:
+        workers = self.workers(node)
+        return bool(workers) and all(worker.shape_arithmetic for worker in workers)
+
+    def findings_at(self, node: Node) -> list[Finding]:
+        return [self.findings[rank] for rank in self._ranks_at([node])]
+
+    def _ranks_at(self, nodes: Iterable[Node]) -> list[int]:
+        ranks: set[int] = set()
+        for node in nodes:
+            if not isinstance(node, PlannedNode):
+                ranks.update(self._finding_ranks.get(node.name, ()))
+            elif node.kind != "copy":
+                ranks.update(rank for name in node.origin for rank in self._finding_ranks.get(name, ()))
+        return sorted(ranks)
+
+    def steps(self, node: Node) -> list[StepTime]:
+        found = (self._step_of.get(worker.name) for worker in self.workers(node))
+        return list({step.nodes: step for step in found if step}.values())
+
+    def ms(self, node: Node) -> float | None:
+        """The time this node carries. None when it was not timed, or shares another node's step."""
+        return self._ms.get(place_of(node))
+
+    def roll_up(self, nodes: Iterable[Node]) -> Rollup:
+        nodes = list(nodes)
+        inside = [child for node in nodes for child in self.graph(isinstance(node, PlannedNode)).descendants(node)]
+        workers = {worker.name: worker for node in (*nodes, *inside) for worker in self.workers(node)}.values()
+        times = [ms for ms in map(self.ms, nodes) if ms is not None]
+        findings = (self.findings[rank] for rank in self._ranks_at((*nodes, *inside)))
+        return Rollup(
+            Counter(worker.ep for worker in workers),
+            sum(map(self.falls_back, workers)),
+            sum(times) if times else None,
+            next((finding for finding in findings if not finding.harmless), None),
+        )
+
+
+def place_of(node: Node) -> Place:
+    return Place(node.name, isinstance(node, PlannedNode))

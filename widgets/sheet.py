@@ -1,0 +1,64 @@
+"""A page of details as plain data. The interface chooses the colours and wraps the lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.runtime.records.plan import Severity
+from workbench.runtime.records.profile import TensorStatistics
+from workbench.widgets.plan_index import Place
+
+Tone: TypeAlias = Literal["plain", "strong", "muted", "faint", "accent", "good", "warning", "error", "transfer"]
+
+SEVERITY_TONES: dict[Severity, Tone] = {"error": "error", "warning": "warning", "info": "muted"}
+SEVERITY_MARKS: dict[Severity, str] = {"error": "✗", "warning": "!", "info": "i"}
+
+
+class Phrase(NamedTuple):
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    text: str
+    basis: str = ""
+    """What the figures below rest on: "predicted", or where they were measured."""
+
+
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    text: str
+    tone: Tone = "plain"
+    link: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    label: str
+    value: str
+    tone: Tone = "plain"
+    link: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """A line that is cut, not wrapped. Its last phrase is a name, and loses its start first."""
+
+    phrases: Sequence[Phrase]
+    link: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Histogram:
+    statistics: TensorStatistics
+
+
+@dataclass(frozen=True, slots=True)
+class SideBySide:
+    left: "Sheet"
+    right: "Sheet"
+
+
+Block: TypeAlias = Heading | Paragraph | Field | Drawing | Histogram | SideBySide
+Sheet: TypeAlias = Sequence[Block]
