@@ -1,16 +1,58 @@
 """Open a model."""
 
+import logging
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 
+from workbench.runtime.collector import paused_collector
+from workbench.runtime.errors import ModelError
+from workbench.runtime.model.compatibility import respell
+from workbench.runtime.model.limits import check_limits
 from workbench.runtime.model.model import Model
+from workbench.runtime.model.parsing import parse
+from workbench.runtime.model.structure import name_nodes, name_tensors, sort_nodes
+from workbench.runtime.model.weights import map_weights
+
+# What onnx_ir warns of while it reads a faulty graph is reported by the plan instead.
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
 def load(path: str | Path) -> Model:
-    return Model(ir.load(path), Path(path))
+    """Open a file without reading its weights. Raises ModelError, naming the cause, for anything else."""
+    path = Path(path).expanduser()
+    try:
+        return _build(parse(path), path)
+    except OSError as error:
+        raise ModelError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
 
 
 def from_proto(proto: onnx.ModelProto) -> Model:
-    return Model(ir.from_proto(proto))
+    """A model from memory. Any external data counts as absent."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(proto)
+    return _build(copy, None)
+
+
+def _build(proto: onnx.ModelProto, path: Path | None) -> Model:
+    label = path.name if path else "The model"
+    check_limits(proto, label)
+    try:
+        with paused_collector():
+            map_types = respell(proto, label)
+            model = ir.serde.deserialize_model(proto)
+            data_files = map_weights(model, path)
+    except (ir.serde.SerdeError, ValueError, TypeError, LookupError, OverflowError) as error:
+        raise ModelError(f"{label} is not a valid ONNX model: {_root_cause(error)}") from error
+    renamed = name_nodes(model.graph)
+    name_tensors(model.graph)
+    for graph in (model.graph, *(function.graph for function in model.functions.values())):
+        sort_nodes(graph, label)
+    return Model(model, path, data_files, renamed, map_types)
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0].partition(". ")[0][:160]

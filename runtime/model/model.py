@@ -1,8 +1,9 @@
 """A loaded model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import onnx
 import onnx_ir as ir
 
 
@@ -19,6 +20,8 @@ class Model:
     """The external data files it refers to, present or not."""
     renamed: tuple[str, ...] = ()
     """The new names of nodes whose name another node had taken. ORT refuses such a file."""
+    map_types: dict[str, onnx.TypeProto] = field(default_factory=dict)
+    """The declared types of tensors that are or hold maps. onnx_ir has no such type, so there they have none."""
 
     @property
     def name(self) -> str:

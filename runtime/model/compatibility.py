@@ -1,0 +1,66 @@
+"""Respell the legal parts of a model that onnx_ir cannot hold as they are."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+
+from workbench.runtime.errors import ModelError
+from workbench.runtime.model.limits import bodies
+
+_MAX_DENSE_ELEMENTS = 2**26
+
+
+def respell(proto: onnx.ModelProto, label: str) -> dict[str, onnx.TypeProto]:
+    """Change the proto in place. Returns the map types that were taken out, by tensor name."""
+    for opset in proto.opset_import:
+        if opset.domain == "ai.onnx":
+            opset.domain = ""
+    if not proto.opset_import:  # before IR version 3 there was only opset 1
+        proto.opset_import.add(domain="", version=1)
+    map_types: dict[str, onnx.TypeProto] = {}
+    for graph in _graphs(proto.graph, label):
+        graph.initializer.extend(_dense(sparse, label) for sparse in graph.sparse_initializer)
+        graph.ClearField("sparse_initializer")
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            if _holds_map(value.type):
+                map_types[value.name] = onnx.TypeProto.FromString(value.type.SerializeToString())
+                value.ClearField("type")
+            for dim in value.type.tensor_type.shape.dim:
+                if dim.dim_value < 0:  # some exporters write -1 for a dynamic size, and ORT reads it so
+                    dim.ClearField("dim_value")
+    return map_types
+
+
+def _graphs(graph: onnx.GraphProto, label: str) -> Iterator[onnx.GraphProto]:
+    """The graph and its bodies. Sparse constants are made dense on the way, to visit each node only once."""
+    yield graph
+    for node in graph.node:
+        if node.op_type != "Constant":
+            for body in bodies(node):
+                yield from _graphs(body, label)
+        elif node.attribute and (attribute := node.attribute[0]).HasField("sparse_tensor"):
+            attribute.CopyFrom(onnx.helper.make_attribute("value", _dense(attribute.sparse_tensor, label)))
+
+
+def _holds_map(type_: onnx.TypeProto) -> bool:
+    kind = type_.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return _holds_map(getattr(type_, kind).elem_type)
+    return kind == "map_type"
+
+
+def _dense(sparse: onnx.SparseTensorProto, label: str) -> onnx.TensorProto:
+    name = sparse.values.name
+    if math.prod(sparse.dims) > _MAX_DENSE_ELEMENTS:
+        raise ModelError(f"{label}'s sparse tensor {name!r} has over {_MAX_DENSE_ELEMENTS:,} elements, the limit.")
+    if onnx.TensorProto.EXTERNAL in (sparse.values.data_location, sparse.indices.data_location):
+        raise ModelError(f"{label}'s sparse tensor {name!r} has external data, which is not supported.")
+    values, indices = onnx.numpy_helper.to_array(sparse.values), onnx.numpy_helper.to_array(sparse.indices)
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    if indices.ndim == 1:
+        dense.flat[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return onnx.numpy_helper.from_array(dense, name)

@@ -1,0 +1,142 @@
+"""Weights that stay on disk until someone asks for their values."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnx
+import onnx_ir as ir
+from onnx_ir._core import TensorBase
+
+from workbench.runtime.errors import ModelError, WeightsAbsentError
+from workbench.runtime.model.data_files import DataFile, locate
+from workbench.runtime.model.wire import THIS_FILE
+from workbench.runtime.model.wrong_files import identify
+
+
+class MappedTensor(TensorBase):
+    """A tensor in a file. onnx_ir's own ExternalTensor refuses the links of a Hugging Face cache."""
+
+    __slots__ = ("_dtype", "_shape", "file", "offset", "raw")
+
+    def __init__(self, like: ir.TensorProtocol, file: DataFile | None, offset: int = 0) -> None:
+        super().__init__(like.name, like.doc_string, like.metadata_props)
+        self._dtype = like.dtype
+        self._shape = ir.Shape(like.shape.numpy(), frozen=True)
+        self.file = file
+        self.offset = offset
+        self.raw = None
+
+    @property
+    def dtype(self) -> ir.DataType:
+        return self._dtype
+
+    @property
+    def shape(self) -> ir.Shape:
+        return self._shape
+
+    def numpy(self) -> npt.NDArray[Any]:
+        """A read-only view of the file, which may be unaligned."""
+        if self.dtype.bitwidth < 8:
+            packed = onnx.TensorProto(dims=self.shape.numpy(), data_type=self.dtype, raw_data=self.tobytes())
+            return ir.serde.TensorProtoTensor(packed).numpy()
+        return np.frombuffer(self._data(), self.dtype.numpy()).reshape(self.shape.numpy())
+
+    def tobytes(self) -> bytes:
+        return self._data().tobytes()
+
+    def tofile(self, file: Any) -> None:
+        file.write(self._data())
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __dlpack__(self, *, stream: Any = None) -> Any:
+        return self.numpy().copy().__dlpack__(stream=stream)
+
+    def __dlpack_device__(self) -> Any:
+        return self.numpy().__dlpack_device__()
+
+    def __repr__(self) -> str:
+        return f"{self._repr_base()}(name={self.name!r})"
+
+    def _data(self) -> memoryview:
+        if self.file is None:
+            raise WeightsAbsentError(f"The weights are absent: {self.name!r} was saved without its values.")
+        return self.file.read(self.offset, self.nbytes)
+
+
+def is_absent(tensor: ir.TensorProtocol) -> bool:
+    """Whether this is one of the file's weights, and its values cannot be had."""
+    return isinstance(tensor, MappedTensor) and (tensor.file is None or tensor.file.size is None)
+
+
+def map_weights(model: ir.Model, path: Path | None) -> tuple[Path, ...]:
+    """Check every tensor's size, and put a MappedTensor in place of each one on disk. Returns the data files."""
+    mapper = _Mapper(path)
+    for root in (model.graph, *(function.graph for function in model.functions.values())):
+        for graph in (root, *root.subgraphs()):
+            for value in graph.initializers.values():
+                if value.const_value is not None:
+                    value.const_value = mapper.mapped(value.const_value)
+            for node in graph:
+                for attribute in node.attributes.values():
+                    if attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref():
+                        tensor = mapper.mapped(attribute.value)
+                        if tensor is not attribute.value:
+                            node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor)
+    return tuple(file.path for location, file in mapper.files.items() if location != THIS_FILE)
+
+
+class _Mapper:
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.label = path.name if path else "The model"
+        self.files: dict[str, DataFile] = {}
+
+    def mapped(self, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        if tensor.dtype == ir.DataType.UNDEFINED or any(size < 0 for size in tensor.shape.numpy()):
+            raise self._damaged(tensor, "has no valid type and shape")
+        if isinstance(tensor, ir.ExternalTensor):
+            return self._external(tensor)
+        if isinstance(tensor, ir.StringTensor):
+            stored, wanted = len(tensor.string_data()), tensor.size
+        else:
+            stored, wanted = _stored_and_wanted(tensor)
+        if stored == 0 and wanted > 0 and tensor.dtype != ir.DataType.STRING:
+            return MappedTensor(tensor, None)
+        if stored != wanted:
+            raise self._damaged(tensor, f"does not hold the {tensor.size:,} values of its shape")
+        return tensor
+
+    def _external(self, tensor: ir.ExternalTensor) -> MappedTensor:
+        if tensor.dtype == ir.DataType.STRING or tensor.length not in (None, 0, tensor.nbytes):
+            raise self._damaged(tensor, f"does not hold the {tensor.size:,} values of its shape")
+        if self.path is None:
+            return MappedTensor(tensor, None)
+        location, offset = str(tensor.location), tensor.offset or 0
+        if location not in self.files:
+            self.files[location] = DataFile(self.path if location == THIS_FILE else locate(self.path, location))
+        file = self.files[location]
+        if file.size is not None and not 0 <= offset <= file.size - tensor.nbytes:
+            problem = identify(file.path) or (
+                f"is too short: {tensor.name!r} ends at byte {offset + tensor.nbytes:,} of {file.size:,}."
+                " Download or copy it again."
+            )
+            raise ModelError(f"{self.label}'s external data, {location}, {problem}")
+        return MappedTensor(tensor, file, offset)
+
+    def _damaged(self, tensor: ir.TensorProtocol, problem: str) -> ModelError:
+        return ModelError(f"{self.label} is damaged: the tensor {tensor.name!r} {problem}.")
+
+
+def _stored_and_wanted(tensor: ir.TensorProtocol) -> tuple[int, int]:
+    """How much data an inline tensor has, and how much its shape calls for."""
+    proto: onnx.TensorProto = tensor.raw
+    if proto.HasField("raw_data"):
+        return len(proto.raw_data), tensor.nbytes
+    stored = len(getattr(proto, onnx.helper.tensor_dtype_to_field(proto.data_type)))
+    if tensor.dtype in (ir.DataType.COMPLEX64, ir.DataType.COMPLEX128):
+        return stored, 2 * tensor.size
+    return stored, tensor.nbytes if tensor.dtype.bitwidth in (2, 4) else tensor.size

@@ -1,0 +1,114 @@
+"""Leave large weights where they lie in the file.
+
+Parsing a model with protobuf takes twice its size in memory. This skims the wire format instead, and rewrites each
+large tensor as an external-data reference to the model file itself.
+"""
+
+from collections.abc import Iterator
+from mmap import mmap
+
+import onnx
+
+THIS_FILE = "<this file>"
+"""The external-data location that stands for the model file."""
+
+_LARGE = 1024
+_MAX_DEPTH = 100  # protobuf's own limit; it reports anything deeper
+_LENGTH_DELIMITED = 2
+_FIXED_SIZES = {1: 8, 5: 4}
+
+# For each message that can hold a tensor: field number -> the message in that field.
+_ROUTES: dict[str, dict[int, str]] = {
+    "model": {7: "graph", 25: "function"},
+    "function": {7: "node"},
+    "graph": {1: "node", 5: "tensor"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph"},
+}
+# Packed float_data and double_data are laid out exactly as raw_data is.
+_DATA_FIELDS = {
+    onnx.TensorProto.RAW_DATA_FIELD_NUMBER,
+    onnx.TensorProto.FLOAT_DATA_FIELD_NUMBER,
+    onnx.TensorProto.DOUBLE_DATA_FIELD_NUMBER,
+}
+
+
+class CutShortError(ValueError):
+    """A field runs past the end of what holds it."""
+
+
+def without_large_weights(file: mmap) -> bytes:
+    """A serialized model whose large tensors point back into the file. Raises ValueError on bad wire format."""
+    return _slim(file, 0, len(file), "model", 0)
+
+
+def _slim(file: mmap, start: int, end: int, message: str, depth: int) -> bytes:
+    if message == "tensor":
+        return _slim_tensor(file, start, end)
+    routes = _ROUTES[message] if depth < _MAX_DEPTH else {}
+    parts, copied_to = [], start
+    for number, field_start, payload_start, field_end in _large_fields(file, start, end):
+        if number in routes:
+            payload = _slim(file, payload_start, field_end, routes[number], depth + 1)
+            parts += [file[copied_to:field_start], _varint(number << 3 | _LENGTH_DELIMITED), _varint(len(payload))]
+            parts.append(payload)
+            copied_to = field_end
+    return b"".join([*parts, file[copied_to:end]])
+
+
+def _slim_tensor(file: mmap, start: int, end: int) -> bytes:
+    data = [field for field in _large_fields(file, start, end) if field[0] in _DATA_FIELDS]
+    if len(data) != 1:
+        return file[start:end]
+    _, field_start, payload_start, field_end = data[0]
+    reference = onnx.TensorProto(data_location=onnx.TensorProto.EXTERNAL)
+    for key, value in (("location", THIS_FILE), ("offset", payload_start), ("length", field_end - payload_start)):
+        reference.external_data.add(key=key, value=str(value))
+    # Serialized messages merge when they are joined, and the later value of a field wins.
+    return file[start:field_start] + file[field_end:end] + reference.SerializeToString()
+
+
+def _large_fields(file: mmap, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+    """The number, start, payload start and end of each large length-delimited field."""
+    while position < end:
+        field_start = position
+        tag, position = _read_varint(file, position, end)
+        wire_type, size = tag & 7, 0
+        if wire_type == _LENGTH_DELIMITED:
+            size, position = _read_varint(file, position, end)
+        elif wire_type == 0:
+            _, position = _read_varint(file, position, end)
+        elif wire_type in _FIXED_SIZES:
+            size = _FIXED_SIZES[wire_type]
+        else:
+            raise ValueError(f"unknown wire type at byte {field_start}")
+        if position + size > end:
+            raise _overrun(file, end)
+        if size > _LARGE:
+            yield tag >> 3, field_start, position, position + size
+        position += size
+
+
+def _read_varint(file: mmap, position: int, end: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 70, 7):
+        if position >= end:
+            raise _overrun(file, end)
+        byte = file[position]
+        position += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, position
+    raise ValueError(f"overlong number before byte {position}")
+
+
+def _overrun(file: mmap, end: int) -> ValueError:
+    return CutShortError() if end == len(file) else ValueError(f"a field runs past byte {end}")
+
+
+def _varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
