@@ -1,0 +1,1 @@
+"""Execution providers, and what each ONNX Runtime release gives them."""

@@ -1,0 +1,102 @@
+"""What one release knows about one operator: its schemas, and each provider's kernels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.runtime.records.target import Provider
+
+SlotTypes: TypeAlias = Sequence[str | None]
+"""The type in each input or output slot. None is an omitted tensor, or one of unknown type."""
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    """A type variable of the schema, or a fixed type."""
+    option: Literal["single", "optional", "variadic"]
+    homogeneous: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Schema:
+    since: int
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    types: Mapping[str, frozenset[str]]
+    """What each type variable may be."""
+    attributes: Mapping[str, tuple[str, bool]]
+    """Each attribute's type ("INT", "FLOATS"), and whether it is required."""
+    deprecated: bool = False
+
+    def bind(self, inputs: SlotTypes, outputs: SlotTypes) -> dict[str, str]:
+        """The type of the first tensor present for each key that a kernel may constrain."""
+        bound: dict[str, str] = {}
+        for parameter, actual in (*zip(self.inputs, inputs, strict=False), *zip(self.outputs, outputs, strict=False)):
+            if actual is not None:
+                bound.setdefault(parameter.type if parameter.type in self.types else parameter.name, actual)
+        return bound
+
+    def output_types(self, inputs: SlotTypes, count: int) -> list[str | None]:
+        """Each output's type, where the signature and the inputs settle it."""
+        settled = {key: next(iter(allowed)) for key, allowed in self.types.items() if len(allowed) == 1}
+        settled |= self.bind(inputs, ())
+        found = [
+            (settled.get(output.type) if output.type in self.types else output.type) if output.homogeneous else None
+            for output in self.outputs
+        ]
+        rest = found[-1] if found and self.outputs[-1].option == "variadic" else None
+        return (found + [rest] * count)[:count]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kernel:
+    first: int
+    last: int | None
+    """None is an open end, which covers schema version `first` and no later one."""
+    types: Mapping[str, frozenset[str]]
+    host_inputs: frozenset[int] = frozenset()
+    host_outputs: frozenset[int] = frozenset()
+
+    def fits(self, schema_version: int) -> bool:
+        return self.first <= schema_version <= (self.last or self.first)
+
+    def rejects(self, bound: Mapping[str, str]) -> list[str]:
+        """The keys whose type this kernel does not take."""
+        return [key for key, allowed in self.types.items() if key in bound and bound[key] not in allowed]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Operator:
+    domain: str
+    op: str
+    schemas: tuple[Schema, ...]
+    """Oldest first."""
+    kernels: Mapping[Provider, tuple[Kernel, ...]]
+    newest_opset: int
+    """The release's ceiling for this domain."""
+
+    def schema(self, opset: int) -> Schema | None:
+        """The schema in force: the newest that is not above the model's opset."""
+        return next((schema for schema in reversed(self.schemas) if schema.since <= opset), None)
+
+    def opsets(self, kernels: Sequence[Kernel]) -> tuple[int, ...]:
+        """The model opsets at which any of these kernels fits."""
+        return tuple(
+            opset
+            for opset in range(1, self.newest_opset + 1)
+            if (schema := self.schema(opset)) and not schema.deprecated
+            if any(kernel.fits(schema.since) for kernel in kernels)
+        )
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """Write 6, 7, 8, 11 as "6-8, 11"."""
+    grouped = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in run] for _, run in grouped]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def opsets_text(opsets: Sequence[int]) -> str:
+    return f"opset {opsets[0]}" if len(opsets) == 1 else f"opsets {spans(opsets)}"

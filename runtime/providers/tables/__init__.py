@@ -1,0 +1,1 @@
+"""One kernel table for each ONNX Runtime release, and the code that compiles them."""

@@ -1,0 +1,85 @@
+"""Turn flags, as people type them, into a Target."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from os import PathLike, fspath
+
+from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.providers import releases
+from workbench.runtime.records.target import LEVELS, PROVIDER_LABELS, Level, Provider, Target
+
+_PROVIDERS: dict[str, Provider] = {
+    spelling: provider for provider, label in PROVIDER_LABELS.items() for spelling in (provider, label.lower())
+}
+_LEVELS: dict[str, Level] = {
+    "ort_disable_all": "disable",
+    "disabled": "disable",
+    "none": "disable",
+    **{spelling: level for level in LEVELS for spelling in (level, f"ort_enable_{level}")},
+}
+
+
+def make_target(
+    ep: str | Iterable[str] = "cuda",
+    ort: str | None = None,
+    level: str = "all",
+    dims: Mapping[str, int] | None = None,
+    kernels: str | PathLike[str] | None = None,
+    disabled: str | Iterable[str] = (),
+) -> Target:
+    table = None if kernels is None else fspath(kernels)
+    target = Target(
+        ep=parse_providers(ep),
+        ort=_release(ort, table),
+        level=_level(level),
+        dims={name: _size(name, size) for name, size in (dims or {}).items()},
+        kernels=table,
+        disabled=tuple(dict.fromkeys(_words(disabled))),
+    )
+    if table is not None:
+        releases.release_for(target)  # A bad table is refused now, not halfway through a plan.
+    return target
+
+
+def parse_providers(ep: str | Iterable[str]) -> tuple[Provider, ...]:
+    """In priority order, with the CPU last."""
+    providers = [parse_provider(word) for word in _words(ep) or [""]]
+    return (*dict.fromkeys(provider for provider in providers if provider != "cpu"), "cpu")
+
+
+def parse_provider(word: str) -> Provider:
+    provider = _PROVIDERS.get(word.lower().removesuffix("executionprovider"))
+    if provider is None:
+        raise WorkbenchError(f"Unknown provider {word!r}. Choose from {', '.join(PROVIDER_LABELS)}.")
+    return provider
+
+
+def _words(given: str | Iterable[str]) -> list[str]:
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    return text.replace(",", " ").split()
+
+
+def _release(ort: str | None, table: str | None) -> str:
+    if isinstance(ort, float):
+        raise WorkbenchError(f'Give the release as text, such as ort="{ort}": as numbers, 1.2 and 1.20 are the same.')
+    if ort is None and table is not None:
+        ort = releases.stated_release(table)
+    version = str(ort or "latest").strip().lower()
+    if version in ("latest", "newest"):
+        return releases.known_releases()[-1]
+    if table is None:
+        return releases.resolve_release(version)
+    return ".".join(map(str, releases.version_numbers(version)))
+
+
+def _level(level: str) -> Level:
+    found = _LEVELS.get(str(level).strip().lower().removeprefix("graphoptimizationlevel."))
+    if found is None:
+        raise WorkbenchError(f"Unknown optimization level {level!r}. Choose from {', '.join(LEVELS)}.")
+    return found
+
+
+def _size(name: str, size: object) -> int:
+    if not isinstance(size, Integral) or not 0 <= int(size) < 2**63:
+        raise WorkbenchError(f"The size of the dim {name!r} must be a whole number, 0 or more, not {size!r}.")
+    return int(size)

@@ -1,0 +1,1 @@
+"""Questions put to an installed ONNX Runtime, always in a child process."""
