@@ -2,9 +2,11 @@
 
 An op is one function: the array namespace (NumPy or CuPy), then the tensors, then the attributes as keywords with
 the specification's defaults. It returns one value or a tuple, and never changes its inputs. A sequence is a list,
-and an absent optional is None. An op that declares the keyword `output_count` is told how many outputs the node has.
+and an absent optional is None. Three keywords are filled in for an op that declares them: `output_count`, `node` and
+`trip_limit`. Results may be views of the inputs, so whoever holds one must not write to it.
 """
 
+import dataclasses
 import functools
 import importlib
 import inspect
@@ -13,7 +15,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 import onnx_ir as ir
+
+from workbench.runtime.errors import RunError
 
 Array: TypeAlias = Any
 """A NumPy or CuPy array."""
@@ -23,6 +28,15 @@ Body: TypeAlias = Callable[..., Sequence[Any]]
 """A graph attribute, ready to call with the body's inputs. The engine supplies what it reads from outer scopes."""
 
 MICROSOFT = "com.microsoft"
+ML = "ai.onnx.ml"
+DEFAULT_TRIP_LIMIT = 1_000_000
+
+_DEVICE_TYPES = frozenset(
+    ir.DataType[name]
+    for name in ("BOOL", "FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "COMPLEX64", "COMPLEX128", "UNDEFINED")
+) | {ir.DataType[f"{sign}INT{bits}"] for sign in ("", "U") for bits in (8, 16, 32, 64)}
+# Opsets 1 to 5 carried this hint about buffer reuse. It never changed a result.
+_MEANINGLESS = "consumed_inputs"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,15 +51,58 @@ class Op:
     """Written for NumPy alone: on a GPU the engine moves the inputs to the host and the results back."""
     random: bool
     """Results differ between runs, so they are never folded or cached."""
+    shape_only: bool = False
+    """Reads its input's shape, not its values, wherever the input is. The result is a NumPy array."""
+    host_when: Callable[[ir.Node], bool] | None = None
+    """For the nodes it picks, `find_op` sets `host_only`."""
+    forwards_to: Callable[..., Any] | None = None
+    """The function that receives the op's `**attributes`, and whose keywords therefore name them."""
 
     def bind(
-        self, node: ir.Node, xp: Namespace, compile_body: Callable[[ir.Graph], Body] | None = None
+        self,
+        node: ir.Node,
+        xp: Namespace,
+        compile_body: Callable[[ir.Graph], Body] | None = None,
+        trip_limit: int = DEFAULT_TRIP_LIMIT,
     ) -> Callable[..., Any]:
-        """The function with everything but its tensors filled in."""
-        keywords = {name: _attribute_value(attribute, compile_body) for name, attribute in node.attributes.items()}
-        if "output_count" in _parameters(self.function):
-            keywords["output_count"] = len(node.outputs)
-        return functools.partial(self.function, xp, **keywords)
+        """The function with everything but its tensors filled in.
+
+        It returns no more values than the node has outputs, keeps floating-point warnings quiet, and raises
+        RunError when the tensors do not fit the op.
+        """
+        if refusal := self.refusal(node):
+            raise RunError(refusal)
+        count = len(node.outputs)
+        supplied = {"output_count": count, "node": node, "trip_limit": trip_limit}
+        keywords = attribute_values(node, compile_body)
+        keywords |= {name: value for name, value in supplied.items() if name in _keywords(self.function)}
+        function = np.errstate(all="ignore")(functools.partial(self.function, xp, **keywords))
+
+        def call(*tensors: Any) -> Any:
+            try:
+                result = function(*tensors)
+            except (ValueError, IndexError, ZeroDivisionError) as error:
+                raise RunError(f"{node.op_type} cannot take these inputs: {error}") from error
+            if isinstance(result, tuple):
+                return _unscalar(result[0]) if count == 1 else tuple(map(_unscalar, result[:count]))
+            return _unscalar(result)
+
+        return call
+
+    def refusal(self, node: ir.Node) -> str | None:
+        """Why this op cannot run the node, as far as that shows without its tensors."""
+        known = _keywords(self.function) | (_keywords(self.forwards_to) if self.forwards_to else {})
+        if unknown := node.attributes.keys() - known.keys() - {_MEANINGLESS}:
+            return f"{node.op_type} has no attribute {', '.join(sorted(unknown))} in this engine"
+        required = {name for name, needed in known.items() if needed} - {"output_count", "node", "trip_limit"}
+        if missing := required - node.attributes.keys():
+            return f"{node.op_type} lacks the required attribute {', '.join(sorted(missing))}"
+        fewest, most = _input_counts(self.function)
+        if most is not None and len(node.inputs) > most:
+            return f"{node.op_type} takes at most {most} inputs in this engine, not {len(node.inputs)}"
+        if len(node.inputs) < fewest:
+            return f"{node.op_type} needs {fewest} inputs, not {len(node.inputs)}"
+        return None
 
 
 _OPS: dict[tuple[str, str], list[Op]] = {}
@@ -59,12 +116,16 @@ def op(
     host_inputs: Sequence[int] = (),
     host_only: bool = False,
     random: bool = False,
+    shape_only: bool = False,
+    host_when: Callable[[ir.Node], bool] | None = None,
+    forwards_to: Callable[..., Any] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Register a function as the op from opset `since` until a later registration takes over."""
 
     def register(function: _Function) -> _Function:
         versions = _OPS.setdefault((domain, name), [])
-        versions.append(Op(function, since, frozenset(host_inputs), host_only, random))
+        slots = frozenset(host_inputs)
+        versions.append(Op(function, since, slots, host_only, random, shape_only, host_when, forwards_to))
         versions.sort(key=lambda version: -version.since)
         return function
 
@@ -72,10 +133,51 @@ def op(
 
 
 def find_op(node: ir.Node, opsets: Mapping[str, int]) -> Op | None:
-    """The newest implementation not above the model's opset."""
+    """The newest implementation not above the model's opset. It is host-only where CuPy lacks the node's types."""
     _import_families()
     opset = opsets.get(node.domain, 1)
-    return next((version for version in _OPS.get((node.domain, node.op_type), ()) if version.since <= opset), None)
+    found = next((version for version in _OPS.get((node.domain, node.op_type), ()) if version.since <= opset), None)
+    if found is None or found.host_only:
+        return found
+    types = {value.dtype for value in (*node.inputs, *node.outputs) if value is not None} - {None}
+    if not types <= _DEVICE_TYPES or (found.host_when and found.host_when(node)):
+        return dataclasses.replace(found, host_only=True)
+    return found
+
+
+def why_unsupported(node: ir.Node, opsets: Mapping[str, int]) -> str | None:
+    """Why no op can run the node, or None if one can. Nothing is computed."""
+    if found := find_op(node, opsets):
+        return found.refusal(node)
+    return f"the engine has no {node.op_type} for {node.domain or 'ai.onnx'} opset {opsets.get(node.domain, 1)}"
+
+
+def registered_ops() -> list[tuple[str, str]]:
+    """The domain and name of every op."""
+    _import_families()
+    return sorted(_OPS)
+
+
+def host_type_in(attribute: str) -> Callable[[ir.Node], bool]:
+    """A `host_when` for an op whose result type is an attribute: true when CuPy has no such type."""
+    return lambda node: node.attributes.get_int(attribute, 0) not in _DEVICE_TYPES
+
+
+def attribute_values(node: ir.Node, compile_body: Callable[[ir.Graph], Body] | None = None) -> dict[str, Any]:
+    return {
+        name: _attribute_value(attribute, compile_body)
+        for name, attribute in node.attributes.items()
+        if name != _MEANINGLESS
+    }
+
+
+def tensor_value(tensor: ir.TensorProtocol) -> Array:
+    """A tensor as the ops expect it. Strings are `str` objects."""
+    array = tensor.numpy()
+    if tensor.dtype != ir.DataType.STRING:
+        return array
+    texts = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in array.flat]
+    return np.array(texts, object).reshape(array.shape)
 
 
 @functools.cache
@@ -86,13 +188,28 @@ def _import_families() -> None:
 
 
 @functools.cache
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
+def _keywords(function: Callable[..., Any]) -> dict[str, bool]:
+    """Each keyword-only parameter, and whether it is required."""
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default is each.empty for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
+@functools.cache
+def _input_counts(function: Callable[..., Any]) -> tuple[int, int | None]:
+    _, *parameters = inspect.signature(function).parameters.values()
+    tensors = [each for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+    variadic = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+    return sum(each.default is each.empty for each in tensors), None if variadic else len(tensors)
 
 
 def _attribute_value(attribute: ir.Attr, compile_body: Callable[[ir.Graph], Body] | None) -> Any:
     if attribute.type == ir.AttributeType.TENSOR:
-        return attribute.as_tensor().numpy()
+        return tensor_value(attribute.as_tensor())
     if attribute.type == ir.AttributeType.GRAPH and compile_body:
         return compile_body(attribute.as_graph())
     return attribute.value
+
+
+def _unscalar(value: Any) -> Any:
+    """NumPy answers 0-d arithmetic with a scalar; the engine deals in arrays only."""
+    return np.asarray(value) if isinstance(value, np.generic) else value
