@@ -54,16 +54,17 @@ class PlanIndex:
 
         steps = profile.steps if profile else ()
         self._step_of = {name: step for step in steps for name in step.nodes}
-        self._ms: Counter[Place] = Counter()
+        self._ms: dict[Place, float] = {}
         for step in steps:
             self._charge(step)
-        self.slowest_ms = max(self._ms.values(), default=0.0)
+        self.total_ms = sum(step.median_ms for step in steps) or 1.0
+        """What a share of the time is taken of. Never zero."""
 
     def _charge(self, step: StepTime) -> None:
         """A step's time is never split: in each graph, one node carries all of it."""
         lead = Place(step.nodes[0])
         for place in filter(None, (lead, self.counterpart(lead))):
-            self._ms[place] += step.median_ms
+            self._ms[place] = self._ms.get(place, 0.0) + step.median_ms
 
     def graph(self, planned: bool) -> GraphIndex:
         return self.planned if planned else self.source

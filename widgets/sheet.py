@@ -31,6 +31,7 @@ class Paragraph:
     text: str
     tone: Tone = "plain"
     link: Place | None = None
+    indent: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,78 @@
+"""The few characters that stand for a node, or a folded group, in a list. None of them needs colour to be read."""
+
+from collections.abc import Sequence
+
+from workbench.runtime.records.graph import Node
+from workbench.runtime.records.plan import PlannedNode
+from workbench.runtime.records.profile import Profile
+from workbench.runtime.records.target import PROVIDER_LABELS
+from workbench.widgets.plan_index import PlanIndex, Rollup
+from workbench.widgets.sheet import Phrase, Tone
+
+MARKS = {
+    "●": "node",
+    "◆": "fused",
+    "○": "shape arithmetic",
+    "·": "removed",
+    "◈": "added by the runtime",
+    "⇣": "copy to the host",
+    "⇡": "copy to the device",
+    "▣": "has bodies",
+    "▸": "folded scope",
+    "◇": "model input or output",
+}
+
+
+def tone_of(index: PlanIndex, node: Node) -> Tone:
+    workers = index.workers(node)
+    if any(worker.kind == "copy" for worker in workers):
+        return "transfer"
+    if any(map(index.falls_back, workers)):
+        return "warning"
+    on_first_choice = any(worker.ep != "cpu" for worker in workers) or not index.plan.target.accelerators
+    return "good" if workers and on_first_choice else "muted"
+
+
+def mark(index: PlanIndex, node: Node) -> Phrase:
+    kinds = {worker.kind for worker in index.workers(node)}
+    if index.graph(isinstance(node, PlannedNode)).children(node.name):
+        glyph = "▣"
+    elif "copy" in kinds:
+        glyph = "⇣" if node.op == "MemcpyToHost" else "⇡"
+    elif index.is_shape_arithmetic(node):
+        glyph = "○"
+    elif "fused" in kinds:
+        glyph = "◆"
+    elif kinds & {"cast", "layout"}:
+        glyph = "◈"
+    else:
+        glyph = "·" if not kinds and node.name in index.removed_by else "●"
+    return Phrase(glyph, tone_of(index, node))
+
+
+def provider_label(index: PlanIndex, nodes: Sequence[Node], rollup: Rollup) -> list[Phrase]:
+    """Where some nodes run: "CUDA", or "CUDA+2" when two of them fall back."""
+    if not rollup.providers:
+        return [Phrase("removed" if nodes and nodes[0].name in index.removed_by else "", "faint")]
+    if len(nodes) == 1 and tone_of(index, nodes[0]) == "transfer":
+        return [Phrase("copy", "transfer")]
+    first = next((ep for ep in index.plan.target.ep if ep in rollup.providers), "cpu")
+    if first != "cpu":
+        return [
+            Phrase(PROVIDER_LABELS[first], "good"),
+            Phrase(f"+{rollup.fallbacks}" * (rollup.fallbacks > 0), "warning"),
+        ]
+    return [Phrase("CPU", "warning" if rollup.fallbacks else "muted" if index.plan.target.accelerators else "good")]
+
+
+def engine_of(profile: Profile) -> str:
+    """What a time was measured on, in a few words."""
+    return profile.engine or profile.device_name or profile.device
+
+
+def measured_on(profile: Profile) -> str:
+    return f"measured on {engine_of(profile)}"
+
+
+def predicted_for(index: PlanIndex) -> str:
+    return f"predicted for ORT {index.plan.target.ort}"

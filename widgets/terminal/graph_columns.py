@@ -1,0 +1,93 @@
+"""The columns of the lane graph."""
+
+from workbench.runtime.records.plan import PlannedNode
+from workbench.widgets.formatting import byte_size, counted, duration, tensor_text
+from workbench.widgets.graph_index import GraphIndex
+from workbench.widgets.lanes import draw
+from workbench.widgets.node_labels import mark, provider_label, tone_of
+from workbench.widgets.outline import Outline, Row
+from workbench.widgets.plan_index import PlanIndex, Rollup
+from workbench.widgets.sheet import SEVERITY_MARKS, SEVERITY_TONES, Phrase
+from workbench.widgets.terminal.cells import bar, fit, width_of
+from workbench.widgets.terminal.table import Column
+
+OP_WIDTHS = range(8, 19)
+
+
+class GraphColumns:
+    """Draws the rows of an outline, by number. Making one visits every row, so do it off the interface thread."""
+
+    def __init__(self, index: PlanIndex, graph: GraphIndex, outline: Outline) -> None:
+        self._index, self._graph, self._outline = index, graph, outline
+        self._rollups = {n: index.roll_up(row.nodes) for n, row in enumerate(outline.rows) if row.kind == "group"}
+        times = (sum(index.ms(node) or 0.0 for node in row.nodes) for row in outline.rows) if index.profile else ()
+        self._slowest_ms = max(times, default=0.0) or 1.0
+        longest_op = max((len(row.nodes[0].op) for row in outline.rows if row.kind == "node"), default=0)
+        op_width = min(max(longest_op, OP_WIDTHS[0]), OP_WIDTHS[-1])
+        self.columns: list[Column[int]] = [
+            Column("", self._finding, 1),
+            Column("op", self._lanes_and_op, 2 * min(outline.width, 4) + op_width),
+            Column("name", self._name, 18, grow=3),
+            Column("provider", self._provider, 8),
+            Column("output", self._output, 17, grow=2, optional=1),
+        ]
+        if index.profile:
+            self.columns += [Column("time", self._time, 8, align="right"), Column("", self._bar, 6, optional=2)]
+
+    def _row(self, position: int) -> Row:
+        return self._outline.rows[position]
+
+    def _rollup(self, position: int) -> Rollup:
+        if position not in self._rollups:
+            self._rollups[position] = self._index.roll_up(self._row(position).nodes)
+        return self._rollups[position]
+
+    def _finding(self, position: int, width: int) -> list[Phrase]:
+        finding = self._rollup(position).finding
+        return [Phrase(SEVERITY_MARKS[finding.severity], SEVERITY_TONES[finding.severity])] if finding else []
+
+    def _lanes_and_op(self, position: int, width: int) -> list[Phrase]:
+        row, lanes = self._row(position), self._outline.lanes[position]
+        if row.kind == "node":
+            node = row.nodes[0]
+            quiet = tone_of(self._index, node) == "muted" and bool(self._index.nodes)
+            glyph, op = mark(self._index, node), Phrase(node.op, "muted" if quiet else "plain")
+        elif row.kind == "group":
+            glyph, op = Phrase("▸", "accent"), Phrase(counted(len(row.nodes), "node"), "accent")
+        else:
+            glyph, op = Phrase("◇", "muted"), Phrase(row.kind, "muted")
+        left, right = draw(lanes)
+        right = right.ljust(2 * min(self._outline.width, 4) - len(left) - 1)
+        return [Phrase(left, "faint"), glyph, Phrase(right, "faint"), op]
+
+    def _name(self, position: int, width: int) -> list[Phrase]:
+        row, lanes = self._row(position), self._outline.lanes[position]
+        jumps = [
+            Phrase(f" {arrow}{len(rows) if len(rows) > 1 else ''}", "accent")
+            for arrow, rows in (("↰", lanes.jumps_in), ("↳", lanes.jumps_out))
+            if rows
+        ]
+        path, slash, leaf = row.name.rpartition("/")
+        name = [Phrase(path + slash, "faint"), Phrase(leaf, "strong" if row.kind == "group" else "muted")]
+        return [*fit(name, min(width_of(name), width - width_of(jumps)), "end"), *jumps]
+
+    def _provider(self, position: int, width: int) -> list[Phrase]:
+        return provider_label(self._index, self._row(position).nodes, self._rollup(position))
+
+    def _output(self, position: int, width: int) -> list[Phrase]:
+        row = self._row(position)
+        node = row.nodes[-1] if row.nodes else None
+        tensor = self._graph.graph.tensors.get(next(iter(node.outputs), "") if node else row.name)
+        if isinstance(node, PlannedNode) and node.kind == "copy" and tensor and tensor.bytes is not None:
+            return [Phrase(byte_size(tensor.bytes), "transfer")]
+        return [Phrase(tensor_text(tensor), "muted")]
+
+    def _time(self, position: int, width: int) -> list[Phrase]:
+        if (ms := self._rollup(position).ms) is not None:
+            return [Phrase(duration(ms), "plain" if ms >= self._slowest_ms / 20 else "muted")]
+        shared = any(self._index.steps(node) for node in self._row(position).nodes[:1])
+        return [Phrase("shared" * shared, "faint")]
+
+    def _bar(self, position: int, width: int) -> list[Phrase]:
+        rollup = self._rollup(position)
+        return [bar((rollup.ms or 0.0) / self._slowest_ms, width, "warning" if rollup.fallbacks else "accent")]

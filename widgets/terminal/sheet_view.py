@@ -1,0 +1,56 @@
+"""A scrolling page of details, in which node names are links."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from workbench.widgets.plan_index import Place
+from workbench.widgets.sheet import Sheet
+from workbench.widgets.terminal.line_view import LineView
+from workbench.widgets.terminal.typesetting import Line, typeset
+
+
+class SheetView(LineView, can_focus=True):
+    @dataclass
+    class Followed(Message):
+        place: Place
+
+    def __init__(self, sheet: Sheet = ()) -> None:
+        super().__init__()
+        self.sheet = sheet
+        self._lines: list[Line] = []
+
+    @property
+    def text(self) -> str:
+        """The page as it is set, for the clipboard."""
+        return "\n".join("".join(phrase.text for phrase in line.phrases).rstrip() for line in self._lines)
+
+    def show(self, sheet: Sheet, keep_position: bool = False) -> None:
+        self.sheet = sheet
+        self._typeset()
+        if not keep_position:
+            self.scroll_to(y=0, animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        self._typeset()
+
+    def _typeset(self) -> None:
+        self._lines = typeset(self.sheet, self.line_width) if self.line_width else []
+        self.virtual_size = Size(0, len(self._lines))
+        self.refresh()
+
+    def _line_at(self, y: int) -> Line:
+        position = self.scroll_offset.y + y
+        return self._lines[position] if position < len(self._lines) else Line()
+
+    def render_line(self, y: int) -> Strip:
+        return self.paint(self._line_at(y).phrases)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is not None:
+            line = self._line_at(offset.y)
+            if place := (line.right_link if offset.x > self.line_width // 2 else None) or line.link:
+                self.post_message(self.Followed(place))

@@ -1,0 +1,160 @@
+"""A table with a cursor, whose cost does not depend on how many rows it has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from workbench.widgets.sheet import Phrase
+from workbench.widgets.terminal.cells import Align, fit
+from workbench.widgets.terminal.line_view import LineView
+
+Item = TypeVar("Item")
+
+_CURSOR_WIDTH = 1
+_MARGIN = 2
+"""Rows kept in view beyond the cursor."""
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Generic[Item]):
+    title: str
+    cell: Callable[[Item, int], Sequence[Phrase]]
+    """Takes the row's item and the column's width."""
+    width: int
+    grow: int = 0
+    """Its weight when spare room is shared out."""
+    align: Align = "left"
+    optional: int = 0
+    """When room is short, the column with the highest number goes first. Those with 0 stay."""
+
+
+class Table(LineView, Generic[Item], can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", "Up", show=False),
+        Binding("down,j", "move(1)", "Down", show=False),
+        Binding("pageup", "page(-1)", "Page up", show=False),
+        Binding("pagedown", "page(1)", "Page down", show=False),
+        Binding("home", "to_end(False)", "First", show=False),
+        Binding("end", "to_end(True)", "Last", show=False),
+        Binding("enter", "select", "Open", show=False),
+    ]
+
+    class Highlighted(Message):
+        """The cursor is on another row, or the rows have changed."""
+
+    class Selected(Message):
+        """Enter, or a double click."""
+
+    @dataclass
+    class HeaderClicked(Message):
+        title: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items: Sequence[Item] = ()
+        self.cursor = 0
+        self._columns: Sequence[Column[Item]] = ()
+        self._when_empty = ""
+        self._fitted: dict[int, list[tuple[Column[Item], int]]] = {}
+
+    @property
+    def current(self) -> Item | None:
+        return self.items[self.cursor] if self.items else None
+
+    @property
+    def _page(self) -> int:
+        return max(self.scrollable_content_region.height - 1, 1)
+
+    def show(
+        self, columns: Sequence[Column[Item]], items: Sequence[Item], cursor: int = 0, when_empty: str = ""
+    ) -> None:
+        """Replace the contents. The cursor stays at the same height on the screen where it can."""
+        height = self.cursor - self.scroll_offset.y
+        self._columns, self.items, self._when_empty, self._fitted = columns, items, when_empty, {}
+        self.cursor = max(min(cursor, len(items) - 1), 0)
+        self.virtual_size = Size(0, len(items) + 1)
+        self._scroll(self.cursor - min(max(height, 0), self._page - 1))
+        self.refresh()
+        self.post_message(self.Highlighted())
+
+    def move_to(self, row: int) -> None:
+        row = max(min(row, len(self.items) - 1), 0)
+        if row != self.cursor:
+            self.refresh_line(self.cursor + 1)
+            self.cursor = row
+            self.refresh_line(row + 1)
+            self.post_message(self.Highlighted())
+        self._follow_cursor()
+
+    def _follow_cursor(self) -> None:
+        top, page = self.scroll_offset.y, self._page
+        margin = min(_MARGIN, page // 4)
+        if not top - page // 2 <= self.cursor < top + page + page // 2:
+            self._scroll(self.cursor - page // 2)
+        else:
+            self._scroll(min(max(top, self.cursor + margin + 1 - page), self.cursor - margin))
+
+    def _scroll(self, top: int) -> None:
+        self.scroll_to(y=max(min(top, len(self.items) - self._page), 0), animate=False, force=True, immediate=True)
+
+    def on_resize(self) -> None:
+        self._follow_cursor()
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self._scroll(self.scroll_offset.y + pages * self._page)
+        self.move_to(self.cursor + pages * self._page)
+
+    def action_to_end(self, last: bool) -> None:
+        self.move_to(len(self.items) if last else 0)
+
+    def action_select(self) -> None:
+        if self.items:
+            self.post_message(self.Selected())
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        if offset.y == 0:
+            right = _CURSOR_WIDTH
+            for column, width in self._fit_columns():
+                right += width + 1
+                if offset.x < right:
+                    self.post_message(self.HeaderClicked(column.title))
+                    return
+        elif event.chain == 2:
+            # The first click may have scrolled the table, so this one's position is not used.
+            self.action_select()
+        elif (row := self.scroll_offset.y + offset.y - 1) < len(self.items):
+            self.move_to(row)
+
+    def _fit_columns(self) -> list[tuple[Column[Item], int]]:
+        room = self.line_width - _CURSOR_WIDTH
+        if room not in self._fitted:
+            columns = list(self._columns)
+            while (spare := room - sum(c.width + 1 for c in columns)) < 0 and any(c.optional for c in columns):
+                columns.remove(max(columns, key=lambda column: column.optional))
+            weight = sum(column.grow for column in columns) or 1
+            self._fitted[room] = [(c, max(c.width + spare * c.grow // weight, 1)) for c in columns]
+        return self._fitted[room]
+
+    def render_line(self, y: int) -> Strip:
+        row = self.scroll_offset.y + y - 1
+        if not self.items:
+            return self.paint(fit([Phrase(f"  {self._when_empty}" * (y == 1), "muted")], self.line_width))
+        if y > 0 and row >= len(self.items):
+            return self.paint(())
+        under_cursor = y > 0 and row == self.cursor
+        phrases = [Phrase("▌" if under_cursor else " ", "accent")]
+        for column, width in self._fit_columns():
+            cell = column.cell(self.items[row], width) if y > 0 else [Phrase(column.title, "faint")]
+            phrases += [*fit(cell, width, column.align), Phrase(" ")]
+        return self.paint(phrases, under_cursor)
