@@ -1,0 +1,1 @@
+"""The NumPy device, and its tuned versions of the hot ops."""

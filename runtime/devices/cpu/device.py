@@ -1,0 +1,94 @@
+"""The NumPy device."""
+
+import functools
+import platform
+import tracemalloc
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+import psutil
+from threadpoolctl import ThreadpoolController
+
+from workbench.runtime.devices.cpu.ceilings import measure_ceilings
+from workbench.runtime.devices.device import Device, PeakMemory
+from workbench.runtime.devices.overrides import GraphView, Prepared
+from workbench.runtime.devices.timing import HostTimer, StepTimer, TimedStep
+from workbench.runtime.errors import DeviceError
+from workbench.runtime.ops.registry import Array
+from workbench.runtime.records.profile import Ceilings
+from workbench.runtime.wording import counted
+
+
+class CpuDevice(Device):
+    kind = "cpu"
+    xp = np
+
+    def __init__(self, threads: int | None = None) -> None:
+        """By default it uses as many threads as NumPy's BLAS would."""
+        if threads is not None and threads < 1:
+            raise DeviceError(f"The number of threads must be at least 1, not {threads}.")
+        self.threads = threads or max((library["num_threads"] for library in _blas().info()), default=1)
+        self.host = self
+        self.name = _processor_name()
+        self.description = f"NumPy, {counted(self.threads, 'thread')}"
+        self._ceilings: Ceilings | None = None
+
+    def prepare(self, node: ir.Node, graph: GraphView) -> Prepared | None:
+        return None
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        # Overflow and NaN are a model's results, not the engine's faults.
+        with _blas().limit(limits=self.threads), np.errstate(all="ignore"):
+            yield
+
+    def to_device(self, array: Array) -> Array:
+        return array
+
+    to_host = to_device
+
+    def finish_run(self) -> None:
+        """NumPy's work is done when its calls return."""
+
+    def timer(self, steps: Sequence[TimedStep]) -> AbstractContextManager[StepTimer]:
+        return nullcontext(HostTimer())
+
+    def ceilings(self) -> Ceilings:
+        if self._ceilings is None:
+            with self.active():
+                self._ceilings = measure_ceilings()
+        return self._ceilings
+
+    def free_memory(self) -> int:
+        return psutil.virtual_memory().available
+
+    @contextmanager
+    def peak_memory(self) -> Iterator[PeakMemory]:
+        peak = PeakMemory()
+        was_tracing = tracemalloc.is_tracing()
+        tracemalloc.start()
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        try:
+            yield peak
+            peak.bytes = tracemalloc.get_traced_memory()[1] - before
+        finally:
+            if not was_tracing:
+                tracemalloc.stop()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@functools.cache
+def _processor_name() -> str:
+    # On Linux `platform` knows only the architecture.
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text(encoding="utf-8").splitlines() if listing.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, None) or platform.processor() or platform.machine()

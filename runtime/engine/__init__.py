@@ -1,0 +1,1 @@
+"""Runs a graph on a device, and times it."""

@@ -1,0 +1,67 @@
+"""A model's constants, read and placed at most once."""
+
+import weakref
+from collections.abc import Collection
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.device import Device
+from workbench.runtime.engine.structure import is_standard
+from workbench.runtime.ops.registry import Array
+
+
+class Constants:
+    def __init__(self, device: Device, overridden: Collection[ir.Value]) -> None:
+        """`overridden` are initializers that the caller feeds."""
+        self._device = device
+        self._overridden = overridden
+        # Held weakly, so that a weight which a step has packed is not kept twice.
+        self._on_host: weakref.WeakValueDictionary[ir.Value, Array] = weakref.WeakValueDictionary()
+        self._on_device: dict[ir.Value, Array] = {}
+
+    def tensor(self, value: ir.Value | None) -> ir.TensorProtocol | None:
+        """The value's tensor, unread, if it is a constant."""
+        if value is None or value in self._overridden:
+            return None
+        producer = value.producer()
+        if producer is None:
+            return value.const_value
+        return _literal(producer) if is_standard(producer, "Constant") else None
+
+    def on_host(self, value: ir.Value) -> Array:
+        array = self._on_host.get(value)
+        if array is None:
+            tensor = self.tensor(value)
+            assert tensor is not None
+            array = self._on_host[value] = _read(tensor)
+        return array
+
+    def on_device(self, value: ir.Value) -> Array:
+        if value not in self._on_device:
+            array = self.on_host(value)
+            self._on_device[value] = array if array.dtype == object else self._device.place_constant(array)
+        return self._on_device[value]
+
+
+def _literal(node: ir.Node) -> ir.TensorProtocol | None:
+    """A Constant node's dense, numeric value. Any other kind is left to the op."""
+    for name, attribute in node.attributes.items():
+        if name == "value":
+            return attribute.as_tensor()
+        if name in ("value_float", "value_floats"):
+            return ir.tensor(np.array(attribute.value, np.float32))
+        if name in ("value_int", "value_ints"):
+            return ir.tensor(np.array(attribute.value, np.int64))
+    return None
+
+
+def _read(tensor: ir.TensorProtocol) -> Array:
+    array = np.asarray(tensor.numpy())
+    if tensor.dtype == ir.DataType.STRING:
+        texts = [text.decode("utf-8", "replace") if isinstance(text, bytes) else str(text) for text in array.flat]
+        array = np.array(texts, object).reshape(array.shape)
+    # Mapped weights are often unaligned, which BLAS would pay for on every call.
+    array = np.require(array, requirements=["C", "A"]).view()
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,153 @@
+"""Run a graph, planned or not, on a device."""
+
+import dataclasses
+import itertools
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.device import Device, WholeRun
+from workbench.runtime.engine.compiler import Compiler, RunContext
+from workbench.runtime.engine.constants import Constants
+from workbench.runtime.engine.functions import unsupported_nodes
+from workbench.runtime.engine.memory import MemoryGuard, shortfall
+from workbench.runtime.engine.program import Program, Step, Watcher, map_arrays
+from workbench.runtime.engine.shape_arithmetic import read_only
+from workbench.runtime.engine.watchers import NarrowingCheck, Observe, Observer, ProgressReporter
+from workbench.runtime.errors import RunError
+from workbench.runtime.progress import Progress, no_progress
+from workbench.runtime.records.plan import Finding
+from workbench.runtime.wording import counted, listed
+
+DEFAULT_MAX_TRIPS = 100_000
+
+
+class UnsupportedError(RunError):
+    def __init__(self, nodes: Sequence[ir.Node]) -> None:
+        self.nodes = tuple(nodes)
+        names: defaultdict[str, list[str]] = defaultdict(list)
+        for node in nodes:
+            names[f"{node.domain}.{node.op_type}" if node.domain else node.op_type].append(repr(node.name or "unnamed"))
+        places = "; ".join(f"{op} at {listed(found)}" for op, found in names.items())
+        super().__init__(f"The engine cannot run {counted(len(nodes), 'node')}: {places}.")
+
+
+class Engine:
+    """Compiles on the first run, and never changes the graph. Runs from several threads take turns."""
+
+    def __init__(self, graph: ir.Model, device: Device, *, max_trips: int = DEFAULT_MAX_TRIPS) -> None:
+        if unsupported := unsupported_nodes(graph):
+            raise UnsupportedError(unsupported)
+        self.device = device
+        self.findings: tuple[Finding, ...] = ()
+        """What the latest `run` showed."""
+        self._model = graph
+        self._context = RunContext(max_trips)
+        self._programs: dict[tuple[tuple[ir.Value, ...], bool], Program] = {}
+        self._shapes_that_fit: object = None
+        self._lock = threading.RLock()
+
+    def run(
+        self, values: Mapping[str, Any], observe: Observe | None = None, progress: Progress = no_progress
+    ) -> dict[str, Any]:
+        """The outputs by name, as arrays of the caller's own. `observe` is given the outputs of every node."""
+        with self.active():
+            program = self.compile(values, observed=observe is not None, progress=progress)
+            inputs = self.arguments(values)
+            narrowing = NarrowingCheck(self.device)
+            watchers: list[Watcher] = [narrowing]
+            if progress is not no_progress:
+                watchers.append(ProgressReporter(program, progress))
+            if observe is not None:
+                watchers.append(Observer(self.device, observe))
+            shapes = map_arrays(np.shape, inputs)
+            if shapes != self._shapes_that_fit:
+                watchers.append(MemoryGuard(self._model.opset_imports, self.device))
+            outputs = self.execute(program, inputs, watchers)
+            self._shapes_that_fit = shapes
+            self.findings = tuple(narrowing.findings.values())
+        return {value.name or "": output for value, output in zip(self._model.graph.outputs, outputs, strict=True)}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """The block that `compile`, `execute` and `record` are called in."""
+        host = self.device.host
+        with self._lock, host.active(), nullcontext() if host is self.device else self.device.active():
+            yield
+
+    def compile(
+        self, values: Mapping[str, Any], *, observed: bool = False, progress: Progress = no_progress
+    ) -> Program:
+        """The program for these inputs. An initializer that is also an input is a constant unless it is given."""
+        inputs = self._fed_inputs(values)
+        if (inputs, observed) not in self._programs:
+            if lack := shortfall(weight_bytes(self._model), self.device):
+                raise RunError(f"The run would not fit: the weights need {lack}.")
+            constants = Constants(self.device, overridden=set(inputs))
+            compiler = Compiler(self._model, self._model.opset_imports, self.device, constants, self._context, observed)
+            self._programs[inputs, observed] = compiler.compile(inputs, progress)
+        return self._programs[inputs, observed]
+
+    def arguments(self, values: Mapping[str, Any]) -> list[Any]:
+        """The values in the order that their program takes them."""
+        return [map_arrays(_as_argument, values.get(value.name or "")) for value in self._fed_inputs(values)]
+
+    def execute(self, program: Program, inputs: Sequence[Any], watchers: Sequence[Watcher] = ()) -> list[Any]:
+        """One bare run. The watchers also see the steps of control-flow bodies."""
+        self._context.watchers = watchers
+        outputs = program.run(inputs, watchers)
+        self.device.finish_run()
+        return [map_arrays(_owned, output) for output in outputs]
+
+    def record(self, program: Program, inputs: Sequence[Any]) -> WholeRun | None:
+        """The device's replay of a warm program, if only its inputs and outputs cross between host and device."""
+
+        def is_output_download(step: Step) -> bool:
+            return step.op == "Download" and step.outputs[0] in program.outputs
+
+        def is_input_upload(step: Step) -> bool:
+            return step.op == "Upload" and step.inputs[0] in program.inputs
+
+        def needs_host(step: Step) -> bool:
+            if step.cached or is_input_upload(step):
+                return False
+            return step.on_host or step.synchronizes or any(slot in program.inputs for slot in step.inputs)
+
+        downloads = list(itertools.takewhile(is_output_download, reversed(program.steps)))
+        steps = program.steps[: len(program.steps) - len(downloads)]
+        if any(map(needs_host, steps)) or not all(isinstance(value, np.ndarray) for value in inputs):
+            return None
+        sources = {step.outputs[0]: step.inputs[0] for step in downloads}
+        on_device = dataclasses.replace(
+            program, steps=steps, outputs=[sources.get(slot, slot) for slot in program.outputs]
+        )
+        return self.device.record(on_device.run, inputs)
+
+    def _fed_inputs(self, values: Mapping[str, Any]) -> tuple[ir.Value, ...]:
+        declared = {value.name or "": value for value in self._model.graph.inputs}
+        required = [name for name, value in declared.items() if not value.is_initializer()]
+        if unknown := [repr(name) for name in values if name not in declared]:
+            raise RunError(f"The model has no input {listed(unknown)}. It takes {', '.join(required) or 'none'}.")
+        needed = (name for name in required if not isinstance(declared[name].type, ir.OptionalType))
+        if missing := [repr(name) for name in needed if name not in values]:
+            raise RunError(f"No value was given for the input {listed(missing)}.")
+        return tuple(value for name, value in declared.items() if name in values or not value.is_initializer())
+
+
+def weight_bytes(model: ir.Model) -> int:
+    weights = (value.const_value for graph in model.graphs() for value in graph.initializers.values())
+    return sum(weight.nbytes for weight in weights if weight is not None and weight.dtype != ir.DataType.STRING)
+
+
+def _as_argument(array: Any) -> Any:
+    return read_only(np.asarray(array))
+
+
+def _owned(array: Any) -> Any:
+    """Constants, cached results and the caller's inputs are read-only, so an output that is one of them is copied."""
+    return np.require(array, requirements=["C", "W"])

@@ -1,0 +1,149 @@
+"""Let the devices claim a graph's nodes, alone or several to a step, and put the steps in order."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.devices.device import Device
+from workbench.runtime.devices.overrides import Prepared
+from workbench.runtime.engine.constants import Constants
+from workbench.runtime.engine.program import describe, failure
+from workbench.runtime.engine.shape_arithmetic import reads_only_shape
+from workbench.runtime.engine.structure import COPIES, bodies, is_standard, reads
+from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.ops.registry import Array, find_op
+
+_VIEWS = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity")
+
+
+def runs_on(node: ir.Node, device: Device) -> Device:
+    """Nodes planned for the CPU, and nodes on strings, run on the host."""
+    on_strings = any(value is not None and value.dtype == ir.DataType.STRING for value in (*node.inputs, *node.outputs))
+    return device.host if notes(node).ep == "cpu" or on_strings else device
+
+
+class Grouping:
+    """The `GraphView` of one graph."""
+
+    def __init__(
+        self,
+        graph: ir.Graph,
+        opsets: Mapping[str, int],
+        device: Device,
+        constants: Constants,
+        *,
+        reserved: Collection[ir.Node],
+        observed: bool,
+    ) -> None:
+        """`reserved` nodes are the engine's own to run."""
+        self._graph = graph
+        self._opsets = opsets
+        self._device = device
+        self._constants = constants
+        self._reserved = reserved
+        self._observed = observed
+        self._outputs = set(graph.outputs)
+        self._claims: dict[ir.Node, Prepared] = {}
+        self._readers: defaultdict[ir.Value, list[ir.Node]] = defaultdict(list)
+        for node in graph:
+            for value in reads(node):
+                self._readers[value].append(node)
+
+    def work_in_order(self, on_node: Callable[[float], None]) -> list[Prepared | ir.Node]:
+        """Each step that a device prepared and each node that none claimed, after all that it reads."""
+        for position, node in enumerate(self._graph):
+            on_node(position / len(self._graph))
+            if self._is_free(node) and (prepared := self._offer(node)):
+                self._claims.update(dict.fromkeys(prepared.nodes, prepared))
+        return self._sorted()
+
+    def opset(self, node: ir.Node) -> int:
+        return self._opsets.get(node.domain, 1)
+
+    def is_constant(self, value: ir.Value | None) -> bool:
+        return self._constants.tensor(value) is not None
+
+    def constant(self, value: ir.Value | None) -> Array | None:
+        return self._constants.on_host(value) if value is not None and self.is_constant(value) else None
+
+    def consumers(self, value: ir.Value) -> Sequence[ir.Node]:
+        return [node for node in dict.fromkeys(self._readers[value]) if self._can_join(node)]
+
+    def sole_consumer(self, value: ir.Value) -> ir.Node | None:
+        readers = self._readers[value]
+        return readers[0] if len(readers) == 1 and value not in self._outputs and self._can_join(readers[0]) else None
+
+    def sole_producer(self, value: ir.Value | None) -> ir.Node | None:
+        if value is None or value in self._outputs or len(self._readers[value]) != 1 or self.is_constant(value):
+            return None
+        producer = value.producer()
+        return producer if producer is not None and self._can_join(producer) else None
+
+    def can_overwrite(self, value: ir.Value | None) -> bool:
+        while value is not None and not self._observed and value not in self._outputs:
+            producer = value.producer()
+            if producer is None or producer.graph is not self._graph:
+                return False
+            if sum(not reads_only_shape(reader) for reader in self._readers[value]) != 1:
+                return False
+            if producer in self._claims:
+                return self._claims[producer].fresh
+            value = producer.inputs[0] if is_standard(producer, *_VIEWS) else None
+        return False
+
+    def generic(self, node: ir.Node) -> Callable[..., Any]:
+        op = find_op(node, self._opsets)
+        assert op is not None
+        return op.bind(node, runs_on(node, self._device).xp)
+
+    def _offer(self, node: ir.Node) -> Prepared | None:
+        self._current = node
+        try:
+            return runs_on(node, self._device).prepare(node, self)
+        except WorkbenchError:
+            raise
+        except Exception as error:
+            raise failure(describe(node), error) from error
+
+    def _is_free(self, node: ir.Node) -> bool:
+        if node in self._claims or node in self._reserved or node.op_type in COPIES or node.graph is not self._graph:
+            return False
+        return not notes(node).narrows and not bodies(node) and find_op(node, self._opsets) is not None
+
+    def _can_join(self, node: ir.Node) -> bool:
+        if self._observed or not self._is_free(node):
+            return False
+        ours, theirs = notes(self._current), notes(node)
+        return (ours.ep, ours.partition) == (theirs.ep, theirs.partition)
+
+    def _sorted(self) -> list[Prepared | ir.Node]:
+        """Each step stands where its last node stood, and anything that reads it earlier waits."""
+        position = {node: index for index, node in enumerate(self._graph)}
+        members = {node: self._claims[node].nodes if node in self._claims else (node,) for node in self._graph}
+        place = {node: max(position[member] for member in group) for node, group in members.items()}
+        waits_for: dict[int, set[int]] = {index: set() for index in place.values()}
+        unblocks: defaultdict[int, set[int]] = defaultdict(set)
+        for value, readers in self._readers.items():
+            producer = value.producer()
+            if producer is not None and producer in place:
+                for reader in readers:
+                    if place[reader] != place[producer]:
+                        waits_for[place[reader]].add(place[producer])
+                        unblocks[place[producer]].add(place[reader])
+
+        nodes = list(position)
+        ready = sorted(index for index, blockers in waits_for.items() if not blockers)
+        order: list[Prepared | ir.Node] = []
+        while ready:
+            index = heapq.heappop(ready)
+            order.append(self._claims.get(nodes[index], nodes[index]))
+            for waiting in unblocks[index]:
+                waits_for[waiting].remove(index)
+                if not waits_for[waiting]:
+                    heapq.heappush(ready, waiting)
+        assert len(order) == len(waits_for), "merged steps depend on each other"
+        return order

@@ -1,0 +1,110 @@
+"""A compiled graph: flat steps that read and write numbered slots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.overrides import Prepared
+from workbench.runtime.errors import Cancelled, DeviceError, RunError, WeightsAbsentError
+
+OMITTED = 0
+"""The slot that always holds None."""
+DISCARDED = 1
+"""The slot for outputs that a node leaves unnamed."""
+
+
+class NodeError(RunError):
+    """A failure that already names its node."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Step:
+    work: Prepared
+    op: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    on_host: bool
+    synchronizes: bool = False
+    cached: bool = False
+    """It depends on shapes alone, and computes only when they change."""
+    releases: tuple[int, ...] = ()
+    """Slots that no later step reads."""
+
+    @property
+    def label(self) -> str:
+        return describe(self.work.nodes[0]) if self.work.nodes else self.op
+
+
+class Watcher:
+    """Sees each step of a run."""
+
+    def before(self, step: Step, arguments: Sequence[Any]) -> None:
+        return None
+
+    def after(self, step: Step, arguments: Sequence[Any], results: Sequence[Any]) -> None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    steps: Sequence[Step]
+    slots: Sequence[Any]
+    """The slots before a run: constants, and None elsewhere."""
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+
+    def run(self, inputs: Sequence[Any], watchers: Sequence[Watcher] = ()) -> list[Any]:
+        slots = list(self.slots)
+        for slot, value in zip(self.inputs, inputs, strict=True):
+            slots[slot] = value
+        for step in self.steps:
+            arguments = [slots[slot] for slot in step.inputs]
+            for watcher in watchers:
+                watcher.before(step, arguments)
+            try:
+                results = as_results(step.work.run(*arguments))
+            except (Cancelled, NodeError, DeviceError, WeightsAbsentError):
+                raise
+            except Exception as error:
+                raise failure(step.label, error, arguments) from error
+            if len(results) < len(step.outputs):
+                raise NodeError(f"{step.label} asks for {len(step.outputs)} outputs; the engine gives {len(results)}.")
+            for watcher in watchers:
+                watcher.after(step, arguments, results)
+            for slot, result in zip(step.outputs, results, strict=False):
+                slots[slot] = result
+            for slot in step.releases:
+                slots[slot] = None
+            results = result = ()
+        return [slots[slot] for slot in self.outputs]
+
+
+def as_results(returned: Any) -> tuple[Any, ...]:
+    """What an op returned, as a tuple. NumPy gives scalars for 0-d results, and they become arrays again."""
+    if type(returned) is np.ndarray:
+        return (returned,)
+    several = returned if isinstance(returned, tuple) else (returned,)
+    return tuple(np.asarray(result) if isinstance(result, np.generic) else result for result in several)
+
+
+def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a function to a tensor, or to each tensor of a sequence or an optional."""
+    if isinstance(value, list):
+        return [map_arrays(function, item) for item in value]
+    return function(value) if hasattr(value, "shape") else value
+
+
+def describe(node: ir.Node) -> str:
+    return f"{node.op_type} node {node.name!r}" if node.name else f"An unnamed {node.op_type} node"
+
+
+def failure(label: str, error: Exception, arguments: Sequence[Any] = ()) -> NodeError:
+    cause = next(iter(str(error).splitlines()), type(error).__name__).strip().rstrip(".")
+    if isinstance(error, MemoryError):
+        return NodeError(f"{label} ran out of memory: {cause}. Try smaller inputs.")
+    tensors = [f"{argument.dtype}{list(argument.shape)}" for argument in arguments if hasattr(argument, "shape")]
+    inputs = f"\nIts inputs were {', '.join(tensors[:8])}." if tensors else ""
+    return NodeError(f"{label} failed: {cause}.{inputs}")

@@ -1,0 +1,36 @@
+"""Questions about how a graph is wired."""
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+COPIES = frozenset({"MemcpyToHost", "MemcpyFromHost"})
+
+
+def bodies(node: ir.Node) -> list[ir.Graph]:
+    return [attribute.value for attribute in node.attributes.values() if isinstance(attribute.value, ir.Graph)]
+
+
+def nested_nodes(node: ir.Node) -> Iterator[ir.Node]:
+    """The node, then every node in its bodies."""
+    yield node
+    for body in bodies(node):
+        yield from body.all_nodes()
+
+
+def captures(node: ir.Node) -> list[ir.Value]:
+    """What the node's bodies read from outer scopes."""
+    found: dict[ir.Value, None] = {}
+    for body in bodies(node):
+        own = {*body.inputs, *body.initializers.values(), *(output for inner in body for output in inner.outputs)}
+        read = (*(value for inner in body for value in reads(inner)), *body.outputs)
+        found.update((value, None) for value in read if value not in own)
+    return list(found)
+
+
+def reads(node: ir.Node) -> list[ir.Value]:
+    return [*(value for value in node.inputs if value is not None), *captures(node)]
+
+
+def is_standard(node: ir.Node, *ops: str) -> bool:
+    return node.domain == "" and node.op_type in ops
