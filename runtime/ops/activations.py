@@ -8,7 +8,7 @@ import numpy as np
 from workbench.runtime.ops.arrays import as_type, axis_in, choose, in_float32, on_axis
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 
-# A minimax fit of P in erf(x) = tanh(x P(x^2)) on [0, 4], highest power first. It is exact to float32's rounding.
+# A minimax fit of P in erf(x) = tanh(x P(x^2)) on [0, 4], highest power first. Its error is under 1e-7.
 _ERF_POLYNOMIAL = (
     1.453614702e-07,
     -5.7340042e-06,
@@ -165,6 +165,43 @@ def mish(xp: Namespace, x: Array) -> Array:
 @in_float32
 def shrink(xp: Namespace, x: Array, *, bias: float = 0.0, lambd: float = 0.5) -> Array:
     return as_type(xp.where(x < -lambd, x + bias, xp.where(x > lambd, x - bias, 0)), x.dtype)
+
+
+@op("Affine")
+@in_float32
+def affine(xp: Namespace, x: Array, *, alpha: float = 1.0, beta: float = 0.0) -> Array:
+    return alpha * x + beta
+
+
+@op("ScaledTanh")
+@in_float32
+def scaled_tanh(xp: Namespace, x: Array, *, alpha: float = 1.0, beta: float = 1.0) -> Array:
+    return alpha * xp.tanh(beta * x)
+
+
+@op("ParametricSoftplus")
+@in_float32
+def parametric_softplus(xp: Namespace, x: Array, *, alpha: float = 1.0, beta: float = 1.0) -> Array:
+    return alpha * softplus(xp, beta * x)
+
+
+BY_NAME: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
+    "relu": (relu, ()),
+    "tanh": (lambda xp, x: xp.tanh(x), ()),
+    "sigmoid": (sigmoid, ()),
+    "affine": (affine, ("alpha", "beta")),
+    "leakyrelu": (leaky_relu, ("alpha",)),
+    "thresholdedrelu": (thresholded_relu, ("alpha",)),
+    "scaledtanh": (scaled_tanh, ("alpha", "beta")),
+    "hardsigmoid": (hard_sigmoid, ("alpha", "beta")),
+    "selu": (selu, ("alpha", "gamma")),
+    "hardswish": (hard_swish, ()),
+    "parametricsoftplus": (parametric_softplus, ("alpha", "beta")),
+    "elu": (elu, ("alpha",)),
+    "softsign": (softsign, ()),
+    "softplus": (softplus, ()),
+}
+"""The activations that other ops name in an attribute, in lower case, each with its parameters."""
 
 
 @op("Softmax", since=13)

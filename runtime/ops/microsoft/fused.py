@@ -1,0 +1,227 @@
+"""Ops that stand for a short chain of standard ones."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from workbench.runtime.ops import activations, arithmetic
+from workbench.runtime.ops.arrays import (
+    Ints,
+    as_type,
+    choose,
+    in_float32,
+    widened,
+)
+from workbench.runtime.ops.convolution import conv
+from workbench.runtime.ops.matmul import gemm, product
+from workbench.runtime.ops.pooling import max_pool
+from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
+from workbench.runtime.ops.sampling import dropout
+from workbench.runtime.ops.shapes import unsqueeze
+from workbench.runtime.ops.windows import slide
+
+_EPILOGUES: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
+    **activations.BY_NAME,
+    "": (lambda xp, x: x, ()),
+    "clip": (arithmetic.clip_1, ("min", "max")),
+}
+
+
+def _activate(xp: Namespace, x: Array, name: str, parameters: dict[str, float | None]) -> Array:
+    function, names = choose("activation", name.lower(), _EPILOGUES)
+    return function(xp, x, **{key: parameters[key] for key in names if parameters.get(key) is not None})
+
+
+@op("BiasGelu", domain=MICROSOFT)
+@in_float32
+def bias_gelu(xp: Namespace, x: Array, bias: Array) -> Array:
+    return activations.gelu(xp, x + bias)
+
+
+@op("FastGelu", domain=MICROSOFT)
+@in_float32
+def fast_gelu(xp: Namespace, x: Array, bias: Array = None) -> Array:
+    return activations.gelu(xp, x if bias is None else x + bias, approximate="tanh")
+
+
+@op("GemmFastGelu", domain=MICROSOFT)
+@in_float32
+def gemm_fast_gelu(xp: Namespace, x: Array, weight: Array, bias: Array = None) -> Array:
+    return fast_gelu(xp, product(xp, x, weight), bias)
+
+
+@op("QuickGelu", domain=MICROSOFT)
+def quick_gelu(xp: Namespace, x: Array, *, alpha: float = 1.702) -> Array:
+    return activations.swish(xp, x, alpha=alpha)
+
+
+@op("BiasSplitGelu", domain=MICROSOFT)
+@in_float32
+def bias_split_gelu(xp: Namespace, x: Array, bias: Array) -> Array:
+    value, gate = xp.split(x + bias, 2, -1)
+    return activations.geglu(xp, gate, value)
+
+
+@op("SwiGLU", domain=MICROSOFT)
+def swiglu(
+    xp: Namespace,
+    gate: Array,
+    up: Array = None,
+    *,
+    activation_alpha: float = 1.0,
+    activation_beta: float = 0.0,
+    limit: float = 0.0,
+    round_activation: int = 0,
+) -> Array:
+    dtype = gate.dtype
+    gate, up = xp.split(widened(gate), 2, -1) if up is None else (widened(gate), widened(up))
+    if limit > 0:
+        gate, up = xp.minimum(gate, limit), xp.clip(up, -limit, limit)
+    opened = activations.swish(xp, gate, alpha=activation_alpha)
+    if round_activation:
+        opened = widened(as_type(opened, dtype))
+    return as_type(opened * (up + activation_beta if activation_beta else up), dtype)
+
+
+@op("BiasAdd", domain=MICROSOFT)
+@in_float32
+def bias_add(xp: Namespace, x: Array, bias: Array, skip: Array) -> Array:
+    return x + bias + skip
+
+
+@op("BiasSoftmax", domain=MICROSOFT)
+@in_float32
+def bias_softmax(xp: Namespace, x: Array, bias: Array, *, is_inner_broadcast: int, axis: int = 1) -> Array:
+    """The bias has fewer rows than the input: each serves a run of rows (inner), or they repeat in turn (outer)."""
+    width = math.prod(x.shape[axis:])
+    bias = bias.reshape((-1, 1, width) if is_inner_broadcast else (1, -1, width))
+    rows = x.reshape((len(bias), -1, width) if is_inner_broadcast else (-1, bias.shape[1], width))
+    return activations.softmax(xp, rows + bias).reshape(x.shape)
+
+
+@op("BiasDropout", domain=MICROSOFT, host_inputs=[3, 4], random=True)
+@in_float32
+def bias_dropout(
+    xp: Namespace,
+    x: Array,
+    bias: Array,
+    residual: Array = None,
+    ratio: Array = None,
+    training: Array = None,
+    *,
+    seed: int | None = None,
+) -> tuple[Array, Array]:
+    result, mask = dropout(xp, x + bias, ratio, training, seed=seed)
+    return result if residual is None else result + residual, mask
+
+
+@op("FusedMatMul", domain=MICROSOFT)
+@op("TransposeMatMul", domain=MICROSOFT)
+@in_float32
+def fused_matmul(
+    xp: Namespace,
+    a: Array,
+    b: Array,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    transBatchA: int = 0,
+    transBatchB: int = 0,
+) -> Array:
+    def arranged(x: Array, batch: int, matrix: int) -> Array:
+        x = xp.moveaxis(x, 0, -2) if batch else x
+        return x.swapaxes(-1, -2) if matrix and x.ndim > 1 else x
+
+    result = product(xp, arranged(a, transBatchA, transA), arranged(b, transBatchB, transB))
+    if alpha != 1:
+        result *= alpha
+    return result
+
+
+@op("FusedMatMulActivation", domain=MICROSOFT, forwards_to=fused_matmul)
+@in_float32
+def fused_matmul_activation(
+    xp: Namespace,
+    a: Array,
+    b: Array,
+    *,
+    activation: str,
+    activation_alpha: float | None = None,
+    activation_beta: float | None = None,
+    activation_gamma: float | None = None,
+    activation_axis: int = -1,
+    **attributes: Any,
+) -> Array:
+    result = fused_matmul(xp, a, b, **attributes)
+    if activation == "Softmax":
+        return activations.softmax(xp, result, axis=activation_axis)
+    return _activate(
+        xp, result, activation, {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
+    )
+
+
+@op("FusedGemm", domain=MICROSOFT, forwards_to=gemm)
+@in_float32
+def fused_gemm(
+    xp: Namespace,
+    a: Array,
+    b: Array,
+    c: Array = None,
+    *,
+    activation: str = "",
+    activation_alpha: float | None = None,
+    activation_beta: float | None = None,
+    activation_gamma: float | None = None,
+    **attributes: Any,
+) -> Array:
+    parameters = {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
+    return _activate(xp, gemm(xp, a, b, c, **attributes), activation, parameters)
+
+
+@op("FusedConv", domain=MICROSOFT, forwards_to=slide)
+@in_float32
+def fused_conv(
+    xp: Namespace,
+    x: Array,
+    weight: Array,
+    bias: Array = None,
+    residual: Array = None,
+    *,
+    activation: str = "",
+    activation_params: Sequence[float] = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    **geometry: Any,
+) -> Array:
+    result = conv(xp, x, weight, bias, group=group, **geometry)
+    if residual is not None:
+        result = result + residual
+    _, names = choose("activation", activation.lower(), _EPILOGUES)
+    return _activate(xp, result, activation, dict(zip(names, activation_params, strict=False)))
+
+
+@op("NhwcConv", domain=MICROSOFT, forwards_to=slide)
+def nhwc_conv(
+    xp: Namespace,
+    x: Array,
+    weight: Array,
+    bias: Array = None,
+    *,
+    group: int = 1,
+    kernel_shape: Ints = (),
+    **geometry: Any,
+) -> Array:
+    return xp.moveaxis(
+        conv(xp, xp.moveaxis(x, -1, 1), xp.moveaxis(weight, -1, 1), bias, group=group, **geometry), 1, -1
+    )
+
+
+@op("NhwcMaxPool", domain=MICROSOFT, forwards_to=slide)
+def nhwc_max_pool(xp: Namespace, x: Array, *, kernel_shape: Ints, ceil_mode: int = 0, **geometry: Any) -> Array:
+    return xp.moveaxis(
+        max_pool(xp, xp.moveaxis(x, -1, 1), kernel_shape=kernel_shape, ceil_mode=ceil_mode, **geometry), 1, -1
+    )
+
+
+op("ExpandDims", domain=MICROSOFT, host_inputs=[1])(unsqueeze)

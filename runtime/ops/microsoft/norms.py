@@ -1,0 +1,112 @@
+"""Normalization fused with what feeds it."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.ops.activations import swish
+from workbench.runtime.ops.arrays import as_type, in_float32, one_of, widened
+from workbench.runtime.ops.indexing import gather
+from workbench.runtime.ops.normalization import group_normalization, rescale, standardize
+from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
+
+
+def _total(*terms: Array) -> Array:
+    return functools.reduce(lambda a, b: a + b, (widened(term) for term in terms if term is not None))
+
+
+@op("SkipLayerNormalization", domain=MICROSOFT)
+def skip_layer_normalization(
+    xp: Namespace,
+    x: Array,
+    skip: Array,
+    gamma: Array,
+    beta: Array = None,
+    bias: Array = None,
+    *,
+    epsilon: float = 1e-12,
+) -> tuple[Array, ...]:
+    total = _total(x, skip, bias)
+    normalized, mean, inverse = standardize(xp, total, -1, epsilon)
+    return (
+        rescale(normalized, gamma, beta, x.dtype),
+        as_type(mean, np.float32),
+        as_type(inverse, np.float32),
+        as_type(total, x.dtype),
+    )
+
+
+@op("SkipSimplifiedLayerNormalization", domain=MICROSOFT)
+def skip_simplified_layer_normalization(
+    xp: Namespace, x: Array, skip: Array, gamma: Array, bias: Array = None, *, epsilon: float = 1e-12
+) -> tuple[Array, ...]:
+    total = _total(x, skip, bias)
+    normalized, _, inverse = standardize(xp, total, -1, epsilon, center=False)
+    mean = xp.zeros(inverse.shape, np.float32)
+    return rescale(normalized, gamma, None, x.dtype), mean, as_type(inverse, np.float32), as_type(total, x.dtype)
+
+
+@op("EmbedLayerNormalization", domain=MICROSOFT)
+def embed_layer_normalization(
+    xp: Namespace,
+    ids: Array,
+    segment_ids: Array,
+    words: Array,
+    positions: Array,
+    segments: Array,
+    gamma: Array,
+    beta: Array,
+    mask: Array = None,
+    position_ids: Array = None,
+    *,
+    epsilon: float = 1e-12,
+    mask_index_type: int = 1,
+) -> tuple[Array, ...]:
+    position_ids = xp.arange(ids.shape[1]) if position_ids is None else position_ids
+    lookups = ((words, ids), (positions, position_ids), (segments, segment_ids))
+    total = _total(*(gather(xp, table, rows) for table, rows in lookups if rows is not None))
+    lengths = xp.zeros(len(ids), np.int32) if mask is None else (mask == 1).sum(1).astype(np.int32)
+    return (
+        rescale(standardize(xp, total, -1, epsilon)[0], gamma, beta, words.dtype),
+        lengths,
+        as_type(total, words.dtype),
+    )
+
+
+@op("GroupNorm", domain=MICROSOFT)
+@in_float32
+def group_norm(
+    xp: Namespace,
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    *,
+    activation: int,
+    groups: int,
+    channels_last: int = 1,
+    epsilon: float = 1e-5,
+) -> Array:
+    result = group_normalization(
+        xp, xp.moveaxis(x, -1, 1) if channels_last else x, gamma, beta, num_groups=groups, epsilon=epsilon
+    )
+    result = swish(xp, result) if activation else result
+    return xp.moveaxis(result, 1, -1) if channels_last else result
+
+
+@op("SkipGroupNorm", domain=MICROSOFT, forwards_to=group_norm)
+@in_float32
+def skip_group_norm(
+    xp: Namespace,
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    skip: Array,
+    bias: Array = None,
+    *,
+    channels_last: int = 1,
+    **attributes: Any,
+) -> tuple[Array, Array]:
+    one_of("channels_last", channels_last, 1)
+    total = _total(x, skip[:, None, None] if skip.ndim == 2 else skip, bias)
+    return group_norm(xp, total, gamma, beta, **attributes), total

@@ -1,0 +1,1 @@
+"""The ai.onnx.ml ops, which all run on the host."""

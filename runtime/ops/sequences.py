@@ -1,0 +1,88 @@
+"""Sequences, which are lists, and optionals, which are a value or None."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.ops.arrays import ints, require
+from workbench.runtime.ops.registry import Array, Body, Namespace, op
+from workbench.runtime.ops.slicing import pieces
+
+
+def _position(position: Array, length: int, *, or_end: bool = False) -> int:
+    index = int(position.item())
+    require(-length <= index < length + or_end, f"position {index} is outside a sequence of {length}")
+    return index + length if index < 0 else index
+
+
+@op("SequenceEmpty")
+def sequence_empty(xp: Namespace, *, dtype: int = 1) -> list[Array]:
+    return []
+
+
+@op("SequenceConstruct")
+def sequence_construct(xp: Namespace, *tensors: Array) -> list[Array]:
+    return list(tensors)
+
+
+@op("SequenceLength", shape_only=True)
+def sequence_length(xp: Namespace, sequence: list[Array]) -> Array:
+    return np.array(len(sequence), np.int64)
+
+
+@op("SequenceAt", host_inputs=[1])
+def sequence_at(xp: Namespace, sequence: list[Array], position: Array) -> Array:
+    return sequence[_position(position, len(sequence))]
+
+
+@op("SequenceInsert", host_inputs=[2])
+def sequence_insert(xp: Namespace, sequence: list[Array], tensor: Array, position: Array = None) -> list[Array]:
+    index = len(sequence) if position is None else _position(position, len(sequence), or_end=True)
+    return [*sequence[:index], tensor, *sequence[index:]]
+
+
+@op("SequenceErase", host_inputs=[1])
+def sequence_erase(xp: Namespace, sequence: list[Array], position: Array = None) -> list[Array]:
+    index = _position(np.array(-1) if position is None else position, len(sequence))
+    return sequence[:index] + sequence[index + 1 :]
+
+
+@op("SplitToSequence", host_inputs=[1])
+def split_to_sequence(xp: Namespace, x: Array, split: Array = None, *, axis: int = 0, keepdims: int = 1) -> list[Array]:
+    length = x.shape[axis]
+    if split is None:
+        return [piece if keepdims else piece.squeeze(axis) for piece in pieces(x, [1] * length, axis)]
+    if split.ndim:
+        return pieces(x, ints(split), axis)
+    size = int(split.item())
+    return pieces(x, [min(size, length - start) for start in range(0, length, size)], axis)
+
+
+@op("ConcatFromSequence")
+def concat_from_sequence(xp: Namespace, sequence: list[Array], *, axis: int, new_axis: int = 0) -> Array:
+    return (xp.stack if new_axis else xp.concatenate)(sequence, axis)
+
+
+@op("SequenceMap")
+def sequence_map(
+    xp: Namespace, sequence: list[Array], *others: Any, body: Body, output_count: int
+) -> tuple[list[Array], ...]:
+    columns = [other if isinstance(other, list) else [other] * len(sequence) for other in others]
+    rows = [body(*row) for row in zip(sequence, *columns, strict=True)]
+    return tuple([xp.asarray(row[slot]) for row in rows] for slot in range(output_count))
+
+
+@op("Optional")
+def optional(xp: Namespace, element: Any = None, *, type: Any = None) -> Any:
+    return element
+
+
+@op("OptionalHasElement", shape_only=True)
+def optional_has_element(xp: Namespace, element: Any = None) -> Array:
+    return np.array(element is not None)
+
+
+@op("OptionalGetElement")
+def optional_get_element(xp: Namespace, element: Any) -> Any:
+    require(element is not None, "the optional holds no element")
+    return element
