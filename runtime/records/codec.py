@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import types
 import typing
 from typing import Any, Literal, TypeVar
@@ -11,8 +12,10 @@ _Record = TypeVar("_Record")
 
 def encode(value: Any) -> Any:
     """A record as dicts, lists and scalars. Much quicker than `dataclasses.asdict`, which copies every leaf."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None  # JSON has no infinity or NaN
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
     if isinstance(value, dict):

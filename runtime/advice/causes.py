@@ -1,0 +1,103 @@
+"""Trace every CPU node and every copy of a plan back to the cause it stems from."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from workbench.runtime.advice.tally import is_harmless, is_on_cpu
+from workbench.runtime.records.plan import HOST_PREFERRED, Copy, Plan, PlannedNode
+
+SHAPE_ARITHMETIC = "shape_arithmetic"
+DRAWN_TO_HOST = "drawn_to_host"
+READ_ON_HOST = "read_on_host"
+
+
+@dataclass(slots=True)
+class Cause:
+    code: str
+    roots: list[PlannedNode] = field(default_factory=list)
+    knock_on: list[PlannedNode] = field(default_factory=list)
+    """Nodes that have a kernel, and follow a root onto the CPU."""
+    copies: list[Copy] = field(default_factory=list)
+
+
+def trace_causes(plan: Plan) -> list[Cause]:
+    return _Tracer(plan).trace()
+
+
+class _Tracer:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.causes: dict[tuple[str, ...], Cause] = {}
+        self.cause_of: dict[str, Cause] = {}
+        self.producers = {name: node for node in plan.nodes for name in node.outputs if name}
+        self.readers: dict[str, list[PlannedNode]] = defaultdict(list)
+        for node in plan.nodes:
+            for name in node.inputs:
+                self.readers[name].append(node)
+
+    def trace(self) -> list[Cause]:
+        explained = {name for finding in self.plan.findings for name in (*finding.nodes, *finding.knock_on)}
+        for node in filter(is_on_cpu, self.plan.nodes):
+            if not (node.origin and explained.issuperset(node.origin)):
+                self._add_node(node)
+        nodes = {node.name: node for node in self.plan.nodes}
+        for copy in self.plan.copies:
+            self._add_copy(copy, nodes[copy.node])
+        return list(self.causes.values())
+
+    def _add_node(self, node: PlannedNode) -> None:
+        reason = node.reason
+        if reason is None:
+            return
+        if reason.code != HOST_PREFERRED:
+            cause = self._cause(reason.code, node.domain, node.op, reason.text)
+        elif is_harmless(node):
+            cause = self._cause(SHAPE_ARITHMETIC)
+        elif upstream := self._harmful_cause_before(node):
+            upstream.knock_on.append(node)
+            self.cause_of[node.name] = upstream
+            return
+        else:
+            cause = self._cause(DRAWN_TO_HOST)
+        cause.roots.append(node)
+        self.cause_of[node.name] = cause
+
+    def _add_copy(self, copy: Copy, node: PlannedNode) -> None:
+        if copy.to_host:
+            neighbours = self._readers_past_casts(node.outputs[0])
+        elif producer := self._producer_past_casts(node.inputs[0]):
+            neighbours = [producer]
+        else:  # an input that both sides read
+            neighbours = [reader for reader in self._readers_past_casts(node.inputs[0]) if reader is not node]
+        causes = [self.cause_of[other.name] for other in neighbours if other.name in self.cause_of]
+        if causes:
+            min(causes, key=lambda cause: cause.code == SHAPE_ARITHMETIC).copies.append(copy)
+        elif any(other.ep == "cpu" for other in neighbours):
+            return  # a provider's own finding covers that node
+        elif copy.to_host:
+            cause = self._cause(READ_ON_HOST)
+            cause.roots += neighbours
+            cause.copies.append(copy)
+        else:  # a shape that a device kernel reads as data
+            self._cause(SHAPE_ARITHMETIC).copies.append(copy)
+
+    def _cause(self, code: str, *distinction: str) -> Cause:
+        return self.causes.setdefault((code, *distinction), Cause(code))
+
+    def _harmful_cause_before(self, node: PlannedNode) -> Cause | None:
+        producers = filter(None, map(self._producer_past_casts, node.inputs))
+        causes = filter(None, (self.cause_of.get(producer.name) for producer in producers))
+        return next((cause for cause in causes if cause.code != SHAPE_ARITHMETIC), None)
+
+    def _producer_past_casts(self, tensor: str) -> PlannedNode | None:
+        producer = self.producers.get(tensor)
+        while producer and producer.kind == "cast":
+            producer = self.producers.get(producer.inputs[0])
+        return producer
+
+    def _readers_past_casts(self, tensor: str) -> list[PlannedNode]:
+        return [
+            found
+            for reader in self.readers[tensor]
+            for found in (self._readers_past_casts(reader.outputs[0]) if reader.kind == "cast" else [reader])
+        ]

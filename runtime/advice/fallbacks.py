@@ -1,0 +1,93 @@
+"""Put each cause of CPU nodes and copies into words, with its cost and its remedy."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from workbench.runtime.advice.causes import DRAWN_TO_HOST, READ_ON_HOST, SHAPE_ARITHMETIC, Cause, trace_causes
+from workbench.runtime.advice.remedies import remedy_for
+from workbench.runtime.advice.tally import copied_bytes, copies_text
+from workbench.runtime.records.plan import Finding, Plan, PlannedNode
+from workbench.runtime.wording import counted, listed
+
+
+def fallback_findings(plan: Plan) -> Iterator[Finding]:
+    if not plan.target.accelerators:
+        return
+    for cause in trace_causes(plan):
+        finding = Finding(
+            code=cause.code,
+            severity="warning",
+            nodes=_origins(cause.roots),
+            text="",
+            knock_on=_origins(cause.knock_on),
+            copies=len(cause.copies),
+            bytes=copied_bytes(cause.copies),
+        )
+        yield _WORDINGS.get(cause.code, _fallback)(plan, cause, finding)
+
+
+def _fallback(plan: Plan, cause: Cause, finding: Finding) -> Finding:
+    first, count = cause.roots[0], len(cause.roots)
+    why = first.reason.text.removeprefix("On the CPU: ") if first.reason else ""
+    subject = f"{first.op} falls" if count == 1 else f"{count:,} {first.op} nodes fall"
+    remedy = remedy_for(plan, first)
+    text = f"{subject} back to the CPU: {why} {_cost(cause)}{remedy.outlook}"
+    return replace(finding, text=text.strip(), remedy=remedy.text, fixed_in=remedy.fixed_in)
+
+
+def _shape_arithmetic(plan: Plan, cause: Cause, finding: Finding) -> Finding:
+    stay = "stays" if len(cause.roots) == 1 else "stay"
+    sentences = []
+    if cause.roots:
+        sentences.append(f"{counted(len(cause.roots), 'node')} of shape arithmetic {stay} on the CPU on purpose.")
+    if cause.copies:
+        sentences.append(f"Device kernels that read values made from shapes need {copies_text(cause.copies)}.")
+    dims = _symbolic_input_dims(plan)
+    remedy = f"None is needed. Pinning {listed(dims)} with --dim folds what depends on them." if dims else None
+    return replace(finding, severity="info", harmless=True, text=" ".join(sentences), remedy=remedy)
+
+
+def _drawn_to_host(plan: Plan, cause: Cause, finding: Finding) -> Finding:
+    text = (
+        f"Shape arithmetic draws real work onto the CPU: {_ops(cause.roots)}. When a node reads only shapes, small"
+        f" constants and model inputs, ORT runs it on the CPU, however large those inputs are. {_cost(cause)}"
+    )
+    dims = _symbolic_input_dims(plan)
+    remedy = f"Pin {listed(dims)} so that the shapes fold, or" if dims else "Raise the level so that shapes fold, or"
+    return replace(finding, text=text.strip(), remedy=f"{remedy} put a device node between the input and this one.")
+
+
+def _read_on_host(plan: Plan, cause: Cause, finding: Finding) -> Finding:
+    readers = list({node.name: node for node in cause.roots}.values())
+    text = (
+        f"Values computed on the device steer {_ops(readers)}, whose kernels read them on the host."
+        f" That costs {copies_text(cause.copies)}, and at each the host waits for the device."
+    )
+    remedy = "Where these sizes do not really depend on the data, make them constants, or pin dims with --dim."
+    return replace(finding, text=text, remedy=remedy)
+
+
+_WORDINGS = {SHAPE_ARITHMETIC: _shape_arithmetic, DRAWN_TO_HOST: _drawn_to_host, READ_ON_HOST: _read_on_host}
+
+
+def _cost(cause: Cause) -> str:
+    effects = []
+    if cause.knock_on:
+        effects.append(f"takes {counted(len(cause.knock_on), 'more node')} along")
+    if cause.copies:
+        effects.append(f"costs {copies_text(cause.copies)}")
+    return f"That {listed(effects)}. " if effects else ""
+
+
+def _ops(nodes: Iterable[PlannedNode]) -> str:
+    return listed(f"{count:,} {op}" for op, count in Counter(node.op for node in nodes).most_common())
+
+
+def _origins(nodes: Iterable[PlannedNode]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for node in nodes for name in node.origin))
+
+
+def _symbolic_input_dims(plan: Plan) -> list[str]:
+    shapes = (tensor.shape or () for name in plan.source.inputs if (tensor := plan.tensors.get(name)))
+    return list(dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str)))

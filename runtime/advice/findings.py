@@ -1,0 +1,62 @@
+"""Give a plan its findings and its verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workbench.runtime.advice.fallbacks import fallback_findings
+from workbench.runtime.advice.graph_capture import graph_capture_findings
+from workbench.runtime.advice.refusals import refusal_findings
+from workbench.runtime.advice.tally import verdict
+from workbench.runtime.records.plan import Finding, NearMiss, Plan
+from workbench.runtime.wording import counted
+
+_SEVERITIES = ("error", "warning", "info")
+
+
+def advise(plan: Plan) -> Plan:
+    """Findings that a provider has already made are kept, and their nodes are not explained twice."""
+    findings = [
+        *plan.findings,
+        *refusal_findings(plan),
+        *fallback_findings(plan),
+        *_near_miss_findings(plan),
+        *graph_capture_findings(plan),
+        *_absent_weights_findings(plan),
+    ]
+    plan = replace(plan, findings=tuple(sorted(findings, key=_rank)))
+    return replace(plan, verdict=verdict(plan))
+
+
+def _rank(finding: Finding) -> tuple[int, ...]:
+    # A copy whose size is symbolic grows with the input, so it is taken to outweigh a known one.
+    moved = 2**62 if finding.copies and finding.bytes is None else finding.bytes or 0
+    affected = len(finding.nodes) + len(finding.knock_on)
+    return _SEVERITIES.index(finding.severity), finding.harmless, -moved, -finding.copies, -affected
+
+
+def _near_miss_findings(plan: Plan) -> Iterator[Finding]:
+    by_rule: dict[str, list[NearMiss]] = defaultdict(list)
+    for miss in plan.near_misses:
+        by_rule[miss.rule].append(miss)
+    for rule, misses in by_rule.items():
+        blockers = list(dict.fromkeys(miss.blocker.rstrip(".") for miss in misses))
+        why = blockers[0] if len(blockers) == 1 else f"in the first, {blockers[0]}"
+        yield Finding(
+            code="not_fused",
+            severity="info",
+            nodes=tuple(dict.fromkeys(name for miss in misses for name in miss.nodes)),
+            text=f"{rule} just misses in {counted(len(misses), 'place')}: {why}.",
+            remedy="Remove the blocker where the model is exported. `workbench fix` respells the patterns it can.",
+        )
+
+
+def _absent_weights_findings(plan: Plan) -> Iterator[Finding]:
+    if plan.model.weights_absent:
+        yield Finding(
+            code="weights_absent",
+            severity="info",
+            nodes=(),
+            text="The weights are absent. The plan is of the model with its weights; running it needs them.",
+            remedy="Put the external data file beside the model.",
+        )

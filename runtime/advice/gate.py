@@ -1,0 +1,95 @@
+"""Hold models to a budget, as a CI job would."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from workbench.runtime.advice.tally import tally
+from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.model.loading import load
+from workbench.runtime.planning.planner import make_plan
+from workbench.runtime.progress import Progress, no_progress
+from workbench.runtime.records.plan import Finding, Plan
+from workbench.runtime.records.target import Target
+from workbench.runtime.wording import counted
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The most that is allowed. None is no limit."""
+
+    fallbacks: int = 0
+    copies: int | None = None
+    partitions: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    path: str
+    status: Literal["passed", "failed", "unreadable"]
+    problems: tuple[str, ...]
+    verdict: str = ""
+    fallbacks: int = 0
+    copies: int = 0
+    partitions: int = 0
+    findings: tuple[Finding, ...] = ()
+    """Errors and warnings only."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateResult:
+    passed: bool
+    target: Target
+    budget: Budget
+    models: tuple[Checked, ...]
+
+
+def check_paths(paths: Iterable[Path], target: Target, budget: Budget, progress: Progress = no_progress) -> GateResult:
+    """Folders are searched for .onnx files. A file that cannot be read is reported, and the rest are still checked."""
+    files = list(dict.fromkeys(file for path in paths for file in _models_in(path)))
+    results = []
+    for done, file in enumerate(files):
+        progress(f"Checking {file.name}", done / len(files))
+        results.append(_check_file(file, target, budget))
+    return GateResult(all(result.status == "passed" for result in results), target, budget, tuple(results))
+
+
+def check_plan(plan: Plan, budget: Budget, path: str | None = None) -> Checked:
+    counts = tally(plan)
+    problems = [finding.text for finding in plan.findings if finding.severity == "error"]
+    spent = (
+        (counts.fallbacks, budget.fallbacks, "harmful fallback"),
+        (len(plan.copies), budget.copies, "copy"),
+        (counts.partitions, budget.partitions, "partition"),
+    )
+    for count, allowed, noun in spent:
+        if allowed is not None and count > allowed:
+            problems.append(f"{counted(count, noun)}, and the budget is {allowed:,}.")
+    return Checked(
+        path=path or plan.model.name,
+        status="failed" if problems else "passed",
+        problems=tuple(problems),
+        verdict=plan.verdict,
+        fallbacks=counts.fallbacks,
+        copies=len(plan.copies),
+        partitions=counts.partitions,
+        findings=tuple(finding for finding in plan.findings if finding.severity != "info"),
+    )
+
+
+def _models_in(path: Path) -> Iterator[Path]:
+    """A folder with no model stands for itself, so that a gate aimed at the wrong place does not pass."""
+    found = [file for file in path.rglob("*.[oO][nN][nN][xX]") if not file.is_dir()] if path.is_dir() else []
+    # Hidden folders hold environments and caches, and "._name" is macOS's note about a file.
+    visible = [file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts)]
+    yield from sorted(visible) or [path]
+
+
+def _check_file(path: Path, target: Target, budget: Budget) -> Checked:
+    if path.is_dir():
+        return Checked(str(path), "unreadable", (f"{path} holds no .onnx file.",))
+    try:
+        return check_plan(make_plan(load(path), target).plan, budget, str(path))
+    except WorkbenchError as error:
+        return Checked(str(path), "unreadable", (str(error),))

@@ -1,0 +1,77 @@
+"""The few counts that sum a plan up, and the verdict made of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workbench.runtime.records.plan import HOST_PREFERRED, Copy, Plan, PlannedNode
+from workbench.runtime.records.target import PROVIDER_LABELS
+from workbench.runtime.wording import byte_size, counted, listed
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Copies, and the casts that the runtime adds, are not counted as nodes."""
+
+    accelerated: int
+    fallbacks: int
+    harmless: int
+    partitions: int
+
+
+def is_on_cpu(node: PlannedNode) -> bool:
+    return node.ep == "cpu" and node.kind not in ("cast", "copy")
+
+
+def is_harmless(node: PlannedNode) -> bool:
+    """Shape arithmetic that ORT keeps on the CPU on purpose."""
+    return node.shape_arithmetic and node.reason is not None and node.reason.code == HOST_PREFERRED
+
+
+def tally(plan: Plan) -> Tally:
+    on_cpu = [node for node in plan.nodes if is_on_cpu(node)] if plan.target.accelerators else []
+    set_apart = {name for finding in plan.findings if finding.harmless for name in finding.nodes}
+    harmless = sum(is_harmless(node) or bool(node.origin and set_apart.issuperset(node.origin)) for node in on_cpu)
+    accelerated = [node for node in plan.nodes if node.ep != "cpu" and node.kind not in ("cast", "copy")]
+    partitions = {(node.ep, node.partition) for node in accelerated if node.partition is not None}
+    return Tally(len(accelerated), len(on_cpu) - harmless, harmless, len(partitions))
+
+
+def copied_bytes(copies: Iterable[Copy]) -> int | None:
+    """None when any of them has a symbolic shape."""
+    sizes = [copy.bytes for copy in copies]
+    return None if None in sizes else sum(size or 0 for size in sizes)
+
+
+def copies_text(copies: Iterable[Copy]) -> str:
+    copies = list(copies)
+    size = copied_bytes(copies)
+    return counted(len(copies), "copy") + ("" if size is None else f" ({byte_size(size)} a run)")
+
+
+def verdict(plan: Plan) -> str:
+    if plan.session_fails:
+        return f"ORT {plan.target.ort} would refuse this model. {plan.session_fails}"
+    if not plan.target.accelerators:
+        return f"{_run(len(plan.nodes), 'All')} on the CPU."
+    counts = tally(plan)
+    used = {node.ep for node in plan.nodes}
+    where = listed(PROVIDER_LABELS[ep] for ep in plan.target.accelerators if ep in used)
+    pieces = f" in {counted(counts.partitions, 'partition')}" if "qnn" in used else ""
+    if counts.fallbacks:
+        falls, adds = ("falls", "adds") if counts.fallbacks == 1 else ("fall", "add")
+        cost = f" and {adds} {copies_text(plan.copies)}" if plan.copies else ""
+        rest = f"; {_run(counts.accelerated)} on {where}{pieces}" if counts.accelerated else ", and nothing is left"
+        return f"{counted(counts.fallbacks, 'node')} {falls} back to the CPU{cost}{rest}."
+    if not counts.accelerated:
+        return "No node is left for an accelerator to run."
+    cost = f", with {copies_text(plan.copies)}" if plan.copies else ""
+    if counts.harmless:
+        shapes = f"{counted(counts.harmless, 'shape node')} on the CPU by design"
+        return f"Nothing falls back: {_run(counts.accelerated)} on {where}{pieces}, and {shapes}{cost}."
+    return f"{_run(counts.accelerated, 'All')} on {where}{pieces}{cost}."
+
+
+def _run(count: int, every: str = "") -> str:
+    if count == 1:
+        return "The one node runs" if every else "1 node runs"
+    return f"{every} {count:,} nodes run".strip()

@@ -1,0 +1,90 @@
+"""The `workbench` command. Each subcommand is the function `command` in the module of its name."""
+
+import difflib
+import importlib
+import importlib.util
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from workbench.runtime.errors import WorkbenchError
+from workbench.widgets.formatting import printable
+
+COMMANDS = ("plan", "run", "profile", "netron", "verify", "kernels", "precision", "fix", "diff", "check", "doctor")
+_ABOUT = """See what falls off your GPU or NPU under ONNX Runtime, why, and how to fix it, without the hardware.
+
+`workbench [MODEL or saved.json]` opens the terminal app; `workbench app --help` lists its options."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a redirected Windows console is not UTF-8
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 0 done, 1 a gate or comparison failed, 2 bad input, 130 interrupted."""
+    arguments = list(arguments)
+    try:
+        if arguments[:1] == ["--version"]:
+            from importlib.metadata import version
+
+            print(f"onnx-workbench {version('onnx-workbench')}")
+            return 0
+        if arguments[:1] not in (["--help"], ["-h"]):
+            arguments = _with_command(arguments)
+        status = _application(arguments[0])(arguments, prog_name="workbench", standalone_mode=False)
+    except WorkbenchError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("There is not enough memory for this.")
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except typer.TyperException as error:
+        return _refuse(f"{error.format_message()}\nSee `workbench {arguments[0]} --help`.")
+    return status or 0
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    """Whatever does not start with a command is for the app."""
+    first = arguments[0] if arguments else ""
+    if first in (*COMMANDS, "app"):
+        return arguments
+    if first.isalpha() and not Path(first).exists():
+        close = difflib.get_close_matches(first.lower(), COMMANDS, n=1)
+        hint = f"Did you mean `workbench {close[0]}`?" if close else f"The commands are {', '.join(COMMANDS)}."
+        raise WorkbenchError(f"{first!r} is neither a command nor a file. {hint}")
+    return ["app", *arguments]
+
+
+def _application(wanted: str) -> typer.Typer:
+    """Only the command asked for is imported, so that each starts quickly."""
+    application = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+    )
+    application.callback(help=_ABOUT)(lambda: None)
+    for name in COMMANDS if wanted.startswith("-") else (wanted,):
+        if importlib.util.find_spec(f"workbench.cli.{name}"):
+            application.command(name)(importlib.import_module(f"workbench.cli.{name}").command)
+    return application
+
+
+def _refuse(message: str) -> int:
+    lines = message.split("\n", 1)
+    print("workbench:", "\n".join(map(printable, lines)), file=sys.stderr)
+    return 2

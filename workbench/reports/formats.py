@@ -1,0 +1,49 @@
+"""The report formats. Each is a module with `render(result) -> str`, chosen by the file's ending."""
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.files import check_destination, written_whole
+from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.profile import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    ending: str
+    module: str
+    """Imported only when it is used."""
+    needs_times: bool = False
+    encoding: str = "utf-8"
+
+
+FORMATS = (
+    Format(".html", "html"),
+    Format(".trace.json", "trace", needs_times=True),
+    Format(".json", "saved"),
+    Format(".csv", "spreadsheet", encoding="utf-8-sig"),  # without the mark, Excel misreads accents
+    Format(".md", "markdown"),
+)
+
+
+def check_report(path: Path, inputs: Iterable[Path] = (), *, timed: bool) -> Format:
+    """Refuse a report that could not be written, before any slow work is done for it."""
+    found = next((known for known in FORMATS if path.name.lower().endswith(known.ending)), None)
+    if found is None:
+        endings = ", ".join(known.ending for known in FORMATS)
+        raise WorkbenchError(f"Cannot tell the format of {path.name}. End its name with one of {endings}.")
+    if found.needs_times and not timed:
+        raise WorkbenchError(f"A {found.ending} file holds times, so the model must be profiled first.")
+    check_destination(path, inputs)
+    return found
+
+
+def write_report(result: Plan | Profile, path: Path, inputs: Iterable[Path] = ()) -> None:
+    """`inputs` are files that must not be written over."""
+    found = check_report(path, inputs, timed=isinstance(result, Profile))
+    text: str = importlib.import_module(f"workbench.reports.{found.module}").render(result)
+    with written_whole(path) as scratch:
+        scratch.write_text(text, encoding=found.encoding, errors="backslashreplace", newline="")

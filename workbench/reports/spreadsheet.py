@@ -1,0 +1,63 @@
+"""CSV: a row for each planned node of a plan, or for each step of a profile."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.profile import Profile
+from workbench.widgets.formatting import printable, shape_text, tensor_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_NODE_COLUMNS = ("node", "op", "domain", "provider", "partition", "kind", "outputs", "reason", "source_nodes")
+_FIGURES = ("median_ms", "min_ms", "p95_ms", "flops", "bytes", "gflops_per_s", "gb_per_s", "roofline_share")
+_STEP_COLUMNS = ("nodes", "op", "predicted_provider", "measured_on", *_FIGURES, "outputs", "kernels", "source_nodes")
+
+
+def render(result: Plan | Profile) -> str:
+    text = io.StringIO()
+    rows = _step_rows(result) if isinstance(result, Profile) else _node_rows(result)
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _node_rows(plan: Plan) -> Iterator[tuple[object, ...]]:
+    yield _NODE_COLUMNS
+    for node in plan.nodes:
+        outputs = " ".join(tensor_text(plan.tensors.get(name)) for name in node.outputs if name)
+        reason = node.reason.text if node.reason else ""
+        yield (
+            node.name,
+            node.op,
+            node.domain,
+            node.ep,
+            node.partition,
+            node.kind,
+            outputs,
+            reason,
+            " | ".join(node.origin),
+        )
+
+
+def _step_rows(profile: Profile) -> Iterator[tuple[object, ...]]:
+    providers = {node.name: node.ep for node in profile.plan.nodes}
+    yield _STEP_COLUMNS
+    for step in profile.steps:
+        yield (
+            " | ".join(step.nodes),
+            step.op,
+            " | ".join(dict.fromkeys(providers[name] for name in step.nodes if name in providers)),
+            step.device,
+            *(getattr(step, figure) for figure in _FIGURES),
+            " ".join(map(shape_text, step.output_shapes)),
+            " | ".join(f"{kernel.name} {kernel.median_us:.1f} us" for kernel in step.kernels),
+            " | ".join(step.origin),
+        )
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a name such as "=cmd()" as a formula. A leading quote keeps it text."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
