@@ -1,7 +1,6 @@
 """Compile a graph, and the bodies inside it, to programs."""
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from workbench.runtime.engine import functions
 from workbench.runtime.engine.assembly import Assembly, Side
 from workbench.runtime.engine.constants import Constants
 from workbench.runtime.engine.grouping import Grouping, runs_on
-from workbench.runtime.engine.program import NodeError, Program, Watcher, describe, map_arrays
+from workbench.runtime.engine.program import Program, Watcher, map_arrays
 from workbench.runtime.engine.shape_arithmetic import cached, find_shape_arithmetic, reads_only_shape
 from workbench.runtime.engine.structure import COPIES, bodies, captures, is_standard
 from workbench.runtime.ops.registry import Body, Op, find_op
@@ -101,8 +100,11 @@ class Compiler:
 
         def run(*arguments: Any) -> Any:
             captured = arguments[len(own) :]
-            bound = op.bind(node, device.xp, lambda body: self._bind_body(node, programs[body], captured))
-            return bound(*arguments[: len(own)])
+
+            def bind_body(body: ir.Graph) -> Body:
+                return lambda *inputs: programs[body].run((*inputs, *captured), self.context.watchers)
+
+            return op.bind(node, device.xp, bind_body, self.context.max_trips)(*arguments[: len(own)])
 
         sides: list[Side] = ["host" if slot in op.host_inputs else side for slot in range(len(own))]
         sides += ["either" for _ in outer]
@@ -125,19 +127,6 @@ class Compiler:
         if is_standard(owner, "Loop"):
             sides[0] = "host"  # The host decides whether to go round again.
         return assembly.program(body.outputs, sides)
-
-    def _bind_body(self, owner: ir.Node, program: Program, captured: Sequence[Any]) -> Body:
-        context = self.context
-        trips = itertools.count(1) if is_standard(owner, "Loop") else itertools.repeat(0)
-
-        def body(*inputs: Any) -> list[Any]:
-            if next(trips) > context.max_trips:
-                raise NodeError(
-                    f"{describe(owner)} went past the limit of {context.max_trips:,} trips. Raise it with --max-trips."
-                )
-            return program.run((*inputs, *captured), context.watchers)
-
-        return body
 
     def _add_call(self, node: ir.Node, assembly: Assembly) -> None:
         """A node with no op of its own runs its function's body, as one step."""

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from workbench.runtime.devices.device import Device
 from workbench.runtime.engine.structure import is_standard
-from workbench.runtime.ops.registry import Array
+from workbench.runtime.ops.registry import Array, tensor_value
 
 
 class Constants:
@@ -57,11 +57,7 @@ def _literal(node: ir.Node) -> ir.TensorProtocol | None:
 
 
 def _read(tensor: ir.TensorProtocol) -> Array:
-    array = np.asarray(tensor.numpy())
-    if tensor.dtype == ir.DataType.STRING:
-        texts = [text.decode("utf-8", "replace") if isinstance(text, bytes) else str(text) for text in array.flat]
-        array = np.array(texts, object).reshape(array.shape)
     # Mapped weights are often unaligned, which BLAS would pay for on every call.
-    array = np.require(array, requirements=["C", "A"]).view()
+    array = np.require(tensor_value(tensor), requirements=["C", "A"]).view()
     array.flags.writeable = False
     return array

@@ -20,6 +20,7 @@ from workbench.runtime.engine.program import Program, Step, Watcher, map_arrays
 from workbench.runtime.engine.shape_arithmetic import read_only
 from workbench.runtime.engine.watchers import NarrowingCheck, Observe, Observer, ProgressReporter
 from workbench.runtime.errors import RunError
+from workbench.runtime.ops.arrays import values_trusted
 from workbench.runtime.progress import Progress, no_progress
 from workbench.runtime.records.plan import Finding
 from workbench.runtime.wording import counted, listed
@@ -28,13 +29,13 @@ DEFAULT_MAX_TRIPS = 100_000
 
 
 class UnsupportedError(RunError):
-    def __init__(self, nodes: Sequence[ir.Node]) -> None:
-        self.nodes = tuple(nodes)
+    def __init__(self, reasons: Mapping[ir.Node, str]) -> None:
+        self.nodes = tuple(reasons)
         names: defaultdict[str, list[str]] = defaultdict(list)
-        for node in nodes:
-            names[f"{node.domain}.{node.op_type}" if node.domain else node.op_type].append(repr(node.name or "unnamed"))
-        places = "; ".join(f"{op} at {listed(found)}" for op, found in names.items())
-        super().__init__(f"The engine cannot run {counted(len(nodes), 'node')}: {places}.")
+        for node, reason in reasons.items():
+            names[reason].append(repr(node.name) if node.name else "an unnamed node")
+        causes = "; ".join(f"{listed(found)}: {reason}" for reason, found in names.items())
+        super().__init__(f"{counted(len(reasons), 'node')} cannot be run. {causes}.")
 
 
 class Engine:
@@ -126,7 +127,8 @@ class Engine:
         on_device = dataclasses.replace(
             program, steps=steps, outputs=[sources.get(slot, slot) for slot in program.outputs]
         )
-        return self.device.record(on_device.run, inputs)
+        with values_trusted():
+            return self.device.record(on_device.run, inputs)
 
     def _fed_inputs(self, values: Mapping[str, Any]) -> tuple[ir.Value, ...]:
         declared = {value.name or "": value for value in self._model.graph.inputs}

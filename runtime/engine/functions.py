@@ -10,7 +10,7 @@ from workbench.runtime.engine.program import describe
 from workbench.runtime.engine.structure import COPIES
 from workbench.runtime.errors import RunError
 from workbench.runtime.model.limits import MAX_NESTING
-from workbench.runtime.ops.registry import find_op
+from workbench.runtime.ops.registry import find_op, why_unsupported
 
 
 def function_of(node: ir.Node, model: ir.Model, opsets: Mapping[str, int]) -> ir.Function | None:
@@ -65,22 +65,26 @@ def instantiate(function: ir.Function, call: ir.Node) -> ir.Graph:
     return body
 
 
-def unsupported_nodes(model: ir.Model) -> list[ir.Node]:
-    """Every node, in bodies and called functions too, that the engine cannot run."""
-    found: list[ir.Node] = []
+def unsupported_nodes(model: ir.Model) -> dict[ir.Node, str]:
+    """Every node that the engine cannot run, in bodies and called functions too, and why."""
+    found: dict[ir.Node, str] = {}
     visited: set[ir.OperatorIdentifier] = set()
 
     def visit(graph: ir.Graph, opsets: Mapping[str, int], depth: int) -> None:
         for node in graph.all_nodes():
-            if node.op_type in COPIES or node.op_identifier() in visited or find_op(node, opsets):
+            if node.op_type in COPIES or node.op_identifier() in visited:
                 continue
-            if (function := function_of(node, model, opsets)) is not None:
+            if op := find_op(node, opsets):
+                # Whether a function's reference to an attribute is filled in depends on the call.
+                if not any(attribute.is_ref() for attribute in node.attributes.values()) and (why := op.refusal(node)):
+                    found[node] = why
+            elif (function := function_of(node, model, opsets)) is not None:
                 if depth == MAX_NESTING:
                     raise RunError(f"{describe(node)} is in functions nested more than {MAX_NESTING} deep.")
                 visit(function.graph, {**opsets, **function.opset_imports}, depth + 1)
                 visited.add(node.op_identifier())
             elif not has_typed_function(node, opsets):
-                found.append(node)
+                found[node] = why_unsupported(node, opsets) or ""
 
     visit(model.graph, model.opset_imports, 0)
     return found

@@ -13,11 +13,9 @@ from workbench.runtime.devices.overrides import Prepared
 from workbench.runtime.engine.constants import Constants
 from workbench.runtime.engine.program import describe, failure
 from workbench.runtime.engine.shape_arithmetic import reads_only_shape
-from workbench.runtime.engine.structure import COPIES, bodies, is_standard, reads
+from workbench.runtime.engine.structure import COPIES, VIEWS, bodies, is_standard, reads
 from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.ops.registry import Array, find_op
-
-_VIEWS = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity")
 
 
 def runs_on(node: ir.Node, device: Device) -> Device:
@@ -92,7 +90,7 @@ class Grouping:
                 return False
             if producer in self._claims:
                 return self._claims[producer].fresh
-            value = producer.inputs[0] if is_standard(producer, *_VIEWS) else None
+            value = producer.inputs[0] if is_standard(producer, *VIEWS) else None
         return False
 
     def generic(self, node: ir.Node) -> Callable[..., Any]:

@@ -35,7 +35,7 @@ class MemoryGuard(Watcher):
     def __init__(self, opsets: dict[str, int], device: Device) -> None:
         self._opsets = opsets
         self._device = device
-        self._visited: set[Step] = set()
+        self._seen: set[object] = set()
 
     def before(self, step: Step, arguments: Sequence[Any]) -> None:
         if not step.work.nodes or not self._could_be_large(step, arguments):
@@ -48,11 +48,12 @@ class MemoryGuard(Watcher):
         sizes = [getattr(argument, "nbytes", 0) for argument in arguments]
         if sum(sizes) > _HARMLESS_BYTES:
             return True
-        # Inside a loop, a step with small inputs is looked at once.
-        if step in self._visited:
-            return False
-        self._visited.add(step)
+        # Layers repeat and loops go round, so small inputs are looked at once.
         op = step.work.nodes[0].op_type
+        case = step if op in SIZED_BY_VALUES else (step.op, *sizes)
+        if case in self._seen:
+            return False
+        self._seen.add(case)
         has_packed_weights = len(arguments) < len(step.work.nodes[0].inputs)
         if op in SIZED_BY_VALUES or op in _SIZED_BY_ATTRIBUTES or has_packed_weights:
             return True

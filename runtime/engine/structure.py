@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import onnx_ir as ir
 
 COPIES = frozenset({"MemcpyToHost", "MemcpyFromHost"})
+VIEWS = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity")
+"""Ops that rearrange one tensor, in the same memory where they can."""
 
 
 def bodies(node: ir.Node) -> list[ir.Graph]:

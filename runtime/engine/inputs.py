@@ -1,0 +1,147 @@
+"""Check the inputs that were given, and generate the rest."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.cpu.device import CpuDevice
+from workbench.runtime.engine.generation.sizes import Sizes, check_names, dim_name, symbolic_axes
+from workbench.runtime.engine.generation.values import generate
+from workbench.runtime.engine.memory import shortfall
+from workbench.runtime.errors import RunError
+from workbench.runtime.model.model import Model
+from workbench.runtime.ops.registry import Array
+from workbench.runtime.wording import listed
+
+_NONE: Mapping[str, Any] = MappingProxyType({})
+_GENERATOR_BYTES_PER_ELEMENT = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    values: dict[str, Any]
+    notes: dict[str, str]
+    """Where each value came from, in words."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """A sequence's shape is its length."""
+        present = {name: value for name, value in self.values.items() if value is not None}
+        return {name: (len(value),) if isinstance(value, list) else value.shape for name, value in present.items()}
+
+
+def prepare_inputs(
+    model: Model,
+    given: Mapping[str, Any] = _NONE,
+    sizes: Mapping[str, int] = _NONE,
+    dims: Mapping[str, int] = _NONE,
+    seed: int = 0,
+) -> Inputs:
+    """`sizes` and the target's pinned `dims` both size symbolic dimensions, and so do the arrays in `given`."""
+    graph = model.ir.graph
+    declared = {value.name or "": value for value in graph.inputs}
+    required = [value for value in graph.inputs if not value.is_initializer()]
+    for name in given.keys() - declared.keys():
+        takes = listed(map(_signature, required), most=8) or "none"
+        raise RunError(f"The model has no input {name!r}. It takes {takes}.")
+    check_names(sizes, required)
+    for name in sizes.keys() & dims.keys():
+        if sizes[name] != dims[name]:
+            raise RunError(f"{name!r} is pinned to {dims[name]} by --dim, so --size cannot make it {sizes[name]}.")
+
+    values = {name: _checked(declared[name], value) for name, value in given.items()}
+    notes = dict.fromkeys(values, "given")
+    known = _sizes_of_given([declared[name] for name in values], values, {**dims, **sizes})
+    if missing := [value for value in required if value.name not in values]:
+        chosen = Sizes(graph, required, known)
+        _check_can_generate(missing, chosen)
+        for value in missing:
+            random = np.random.default_rng([seed, required.index(value)])
+            values[value.name or ""], notes[value.name or ""] = _generated(value, chosen, random)
+    order = [name for name in declared if name in values]
+    return Inputs({name: values[name] for name in order}, {name: notes[name] for name in order})
+
+
+def _checked(declared: ir.Value, value: Any) -> Any:
+    if declared.type is None or (value is None and isinstance(declared.type, ir.OptionalType)):
+        return value
+    if _is_sequence(declared):
+        return [_checked_tensor(declared, item) for item in value]
+    return _checked_tensor(declared, value)
+
+
+def _checked_tensor(declared: ir.Value, value: Any) -> Array:
+    assert declared.dtype is not None
+    wanted = declared.dtype.numpy()
+    try:
+        # Python's own numbers and lists have no type to get wrong.
+        array = np.asarray(value) if hasattr(value, "dtype") else np.asarray(value, wanted)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise RunError(f"The input {_signature(declared)} cannot be made from the value given: {error}.") from error
+    if wanted.kind == "O" and array.dtype.kind in "US":
+        array = array.astype(str).astype(object)
+    elif array.dtype.kind == "V" and array.dtype.type is np.void and array.itemsize == wanted.itemsize:
+        array = array.view(wanted)  # A .npy file keeps bfloat16 and the like as raw bytes.
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    shape = array.shape if declared.shape is None else tuple(declared.shape)
+    fits = len(shape) == array.ndim and all(
+        not isinstance(dim, int) or dim == size for dim, size in zip(shape, array.shape, strict=True)
+    )
+    if array.dtype != wanted or not fits:
+        raise RunError(
+            f"The input {declared.name!r} must be {_type_text(declared)}, not {array.dtype}{list(array.shape)}."
+        )
+    return array
+
+
+def _sizes_of_given(inputs: Sequence[ir.Value], values: Mapping[str, Any], asked: Mapping[str, int]) -> dict[str, int]:
+    """Given arrays may disagree about a symbol, as ORT allows. They may not contradict --dim or --size."""
+    known = dict(asked)
+    for value in inputs:
+        array = values[value.name or ""]
+        for axis in symbolic_axes(value) if isinstance(array, np.ndarray) else ():
+            name, size = dim_name(value, axis), array.shape[axis]
+            if asked.get(name, size) != size:
+                raise RunError(
+                    f"The input {value.name!r} has shape {list(array.shape)}, but {name} was set to {asked[name]}."
+                )
+            known.setdefault(name, size)
+    return known
+
+
+def _check_can_generate(inputs: Sequence[ir.Value], sizes: Sizes) -> None:
+    for value in inputs:
+        if value.dtype in (None, ir.DataType.UNDEFINED) or (value.shape is None and not _is_sequence(value)):
+            lacks = "shape" if value.dtype else "tensor type"
+            raise RunError(f"The input {value.name!r} declares no {lacks}, so it cannot be generated. Use --input.")
+    elements = sum(math.prod(sizes.shape(value)) for value in inputs)
+    if lack := shortfall(elements * _GENERATOR_BYTES_PER_ELEMENT, CpuDevice()):
+        raise RunError(f"The run would not fit: making inputs of these sizes needs {lack}. Try a smaller --size.")
+
+
+def _generated(value: ir.Value, sizes: Sizes, random: np.random.Generator) -> tuple[Any, str]:
+    array, words = generate(value, sizes, random)
+    chosen = ", ".join(f"{dim_name(value, axis)}={array.shape[axis]}" for axis in symbolic_axes(value))
+    note = f"generated: {words}" + (f" ({chosen})" if chosen else "")
+    return [array] if _is_sequence(value) else array, note
+
+
+def _is_sequence(value: ir.Value) -> bool:
+    kind = value.type.elem_type if isinstance(value.type, ir.OptionalType) else value.type
+    return isinstance(kind, ir.SequenceType)
+
+
+def _type_text(value: ir.Value) -> str:
+    element = "string" if value.dtype == ir.DataType.STRING else value.dtype.numpy().name if value.dtype else "?"
+    dims = (str(dim if isinstance(dim, int) else dim.value or "?") for dim in value.shape or ())
+    return element if value.shape is None else f"{element}[{', '.join(dims)}]"
+
+
+def _signature(value: ir.Value) -> str:
+    return f"{value.name} ({_type_text(value)})"
