@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from workbench.runtime.records.graph import Node
 from workbench.runtime.records.plan import Plan, PlannedNode
-from workbench.runtime.records.profile import Profile
+from workbench.runtime.records.profile import Profile, StepTime
 from workbench.widgets.palette import TONE_COLORS, PlaceTone
 from workbench.widgets.plan_index import PlanIndex
 
@@ -32,6 +32,11 @@ def planned_tone(index: PlanIndex, node: PlannedNode) -> PlaceTone:
         return "copy"
     on_purpose = node.ep == "cpu" and index.plan.target.accelerators and not index.falls_back(node)
     return "host" if on_purpose else node.ep
+
+
+def step_tone(index: PlanIndex, step: StepTime) -> PlaceTone:
+    """A step with no node is a transfer of the model's inputs or outputs."""
+    return planned_tone(index, index.nodes[step.nodes[0]]) if step.nodes else "copy"
 
 
 def placement(index: PlanIndex, node: Node) -> Placement:

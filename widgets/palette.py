@@ -23,7 +23,7 @@ TONE_LABELS: dict[PlaceTone, str] = {
     "dml": PROVIDER_LABELS["dml"],
     "cpu": PROVIDER_LABELS["cpu"],
     "copy": "copy",
-    "host": "CPU, on purpose",
+    "host": "CPU, by design",
     "removed": "removed",
 }
 """In the order of a legend."""

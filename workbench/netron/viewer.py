@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import webbrowser
+from html import escape
 from typing import Literal, Self, TypeAlias, get_args
 
 from workbench.netron.marks import ColorChoice, group_by_swatch, sidebar
@@ -49,6 +50,17 @@ class Viewer:
     def stop(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Netron at {self.url}", *self.notes])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return (
+            f'<iframe src="{self.url}" title="Netron" style="width: 100%; height: 560px; border: 0"></iframe>{notes}'
+            f'<p><a href="{self.url}" target="_blank">{self.url}</a> '
+            f"(if the kernel is on another machine, forward port {self.port})</p>"
+        )
 
     def __enter__(self) -> Self:
         return self

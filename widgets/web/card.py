@@ -1,0 +1,115 @@
+"""The head of any result: what it is about, its verdict, a few figures, and findings.
+
+The report opens with a card, and a notebook shows one, as HTML or as text, for every result.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from workbench.runtime.advice.tally import copied_bytes, tally
+from workbench.runtime.records.plan import Finding, Plan
+from workbench.runtime.records.profile import Profile
+from workbench.runtime.records.target import PROVIDER_LABELS, Target
+from workbench.widgets.formatting import byte_size, counted, duration
+from workbench.widgets.node_marks import planned_tone
+from workbench.widgets.palette import TONE_LABELS, PlaceTone
+from workbench.widgets.plan_index import PlanIndex
+
+Basis: TypeAlias = Literal["predicted", "measured", "observed"]
+Mood: TypeAlias = Literal["good", "info", "warning", "error"]
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    detail: str
+    basis: Basis
+
+
+class Grid(NamedTuple):
+    """A short table of text."""
+
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    title: str
+    subtitle: str = ""
+    verdict: str = ""
+    mood: Mood = "info"
+    basis: Basis | None = None
+    """What the verdict rests on."""
+    notes: tuple[str, ...] = ()
+    figures: tuple[Figure, ...] = ()
+    grid: Grid | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def result_card(index: PlanIndex) -> Card:
+    """The card of a plan, with its profile's figures and findings when it has one."""
+    plan, profile = index.plan, index.profile
+    severities = {finding.severity for finding in plan.findings if not finding.harmless}
+    mood: Mood = "warning" if "warning" in severities else "good"
+    return Card(
+        title=plan.model.name,
+        subtitle=target_text(plan.target),
+        verdict=plan.verdict,
+        mood="error" if plan.session_fails or "error" in severities else mood,
+        basis="predicted",
+        notes=(*plan.caveats, *([_engine_note(profile)] if profile else [])),
+        figures=(*_plan_figures(plan), *(_profile_figures(profile) if profile else ())),
+        findings=tuple(index.findings),
+    )
+
+
+def target_text(target: Target) -> str:
+    dims = [f"{name}={size}" for name, size in target.dims.items()]
+    disabled = [f"without {rule}" for rule in target.disabled]
+    return " · ".join([str(target), *dims, *disabled])
+
+
+def tone_counts(index: PlanIndex) -> dict[PlaceTone, int]:
+    """How many planned nodes have each tone, in the order of a legend."""
+    counts = Counter(planned_tone(index, node) for node in index.plan.nodes)
+    return {tone: counts[tone] for tone in TONE_LABELS if counts[tone]}
+
+
+def _engine_note(profile: Profile) -> str:
+    where = f"{profile.engine} on {profile.device_name}" if profile.device_name else profile.engine
+    return f"Times were measured on the bundled engine ({where}). They are not ONNX Runtime's times."
+
+
+def _plan_figures(plan: Plan) -> list[Figure]:
+    first = plan.target.ep[0]
+    in_file = f"from {plan.model.node_count:,} in the file"
+    if plan.target.accelerators:
+        counts = tally(plan)
+        where = " or ".join(PROVIDER_LABELS[provider] for provider in plan.target.accelerators)
+        pieces = f"in {counted(counts.partitions, 'partition')}" if counts.partitions else in_file
+        by_design = f"and {counts.harmless:,} on CPU by design" if counts.harmless else "to the CPU"
+        figures = [
+            Figure(f"On {where}", counted(counts.accelerated, "node"), pieces, "predicted"),
+            Figure("Fall back", f"{counts.fallbacks:,}", by_design, "predicted"),
+        ]
+    else:
+        figures = [Figure("On CPU", counted(len(plan.nodes), "node"), in_file, "predicted")]
+    if plan.copies or first in ("cuda", "dml"):
+        figures.append(Figure("Copies", f"{len(plan.copies):,}", _copied_bytes(plan), "predicted"))
+    misses = counted(len(plan.near_misses), "near miss", "near misses")
+    figures.append(Figure("Fusions", f"{len(plan.fusions):,}", misses, "predicted"))
+    casts = [cast for cast in plan.casts if not cast.removed]
+    added = f"{sum(cast.added for cast in casts):,} added by the runtime"
+    return [*figures, Figure("Casts", f"{len(casts):,}", added, "predicted")]
+
+
+def _copied_bytes(plan: Plan) -> str:
+    size = copied_bytes(plan.copies)
+    return "sized by the input" if size is None else f"{byte_size(size)} a run"
+
+
+def _profile_figures(profile: Profile) -> list[Figure]:
+    latency = profile.latency_ms
+    return [Figure("Latency", duration(latency.median), f"median · p95 {duration(latency.p95)}", "measured")]

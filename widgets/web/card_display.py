@@ -1,0 +1,47 @@
+"""A card as HTML that needs no script, and as text."""
+
+import textwrap
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
+from workbench.widgets.formatting import counted, printable
+from workbench.widgets.web.assets import render_template, styles
+from workbench.widgets.web.card import Card, Grid
+
+MOST_FINDINGS = 6
+TEXT_WIDTH = 100
+
+
+def card_html(card: Card) -> str:
+    return render_template("card", card=card, styles=Markup(styles("theme", "card")), most_findings=MOST_FINDINGS)
+
+
+def card_text(card: Card) -> str:
+    lines = [printable(" · ".join(filter(None, (card.title, card.subtitle))))]
+    if card.verdict:
+        lines += _wrapped(f"{card.verdict} ({card.basis})" if card.basis else card.verdict)
+    lines += [
+        printable(f"  {figure.label}: {figure.value}, {figure.detail} ({figure.basis})") for figure in card.figures
+    ]
+    lines += [line for note in card.notes for line in _wrapped(note)]
+    if card.grid:
+        lines += _grid_lines(card.grid)
+    for finding in card.findings[:MOST_FINDINGS]:
+        lines += _wrapped(f"{'harmless' if finding.harmless else finding.severity}: {finding.text}", rest="  ")
+        if finding.remedy:
+            lines += _wrapped(f"  Remedy: {finding.remedy}", rest="  ")
+    if more := len(card.findings[MOST_FINDINGS:]):
+        lines.append(f"And {counted(more, 'more finding')}.")
+    return "\n".join(lines)
+
+
+def _wrapped(text: str, rest: str = "") -> list[str]:
+    return textwrap.wrap(printable(text), TEXT_WIDTH, subsequent_indent=rest, break_long_words=False)
+
+
+def _grid_lines(grid: Grid) -> Iterator[str]:
+    rows = [[printable(cell) for cell in row] for row in (grid.columns, *grid.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
