@@ -109,7 +109,9 @@ def roofline(profile: Profile, width: float = 6.4) -> Chart:
         linewidths=0,
     )
     bandwidth, peaks = profile.ceilings.gb_per_s, profile.ceilings.gflops_per_s
-    first, last = intensity.min() / 2, 4 * max(intensity.max(), *(peak / bandwidth for peak in peaks.values()))
+    used = {element_type for node in profile.plan.nodes for element_type in node.output_types}
+    peaks = {element_type: peak for element_type, peak in peaks.items() if element_type in used} or peaks
+    first, last = intensity.min() / 2, 10 * max(intensity.max(), *(peak / bandwidth for peak in peaks.values()))
     for element_type, peak in peaks.items():
         corners = np.array([first, max(first, peak / bandwidth), last])
         axes.plot(corners, np.minimum(peak, corners * bandwidth), color=INK, linewidth=1)
@@ -196,9 +198,10 @@ def _legend(chart: Chart, colors: dict[str, str]) -> None:
         [Patch(color=color) for color in colors.values()],
         list(colors),
         loc="outside lower center",
-        ncols=4 if sum(map(len, colors)) < 70 else 3,
+        ncols=5 if sum(map(len, colors)) < 56 else 3,
         frameon=False,
         fontsize=8.5,
         labelcolor=INK,
         handlelength=0.8,
+        columnspacing=1.2,
     )

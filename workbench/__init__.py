@@ -8,14 +8,22 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Session", "WorkbenchError", "open"]
+__all__ = ["Session", "WorkbenchError", "check", "diff", "open"]
 
 if TYPE_CHECKING:
+    from workbench.notebook.difference import diff
+    from workbench.notebook.gate import check
     from workbench.runtime.errors import WorkbenchError
     from workbench.session import Session, open
 else:
     # Every command imports this package, and most need none of these.
-    _HOMES = {"Session": "session", "WorkbenchError": "runtime.errors", "open": "session"}
+    _HOMES = {
+        "Session": "session",
+        "WorkbenchError": "runtime.errors",
+        "check": "notebook.gate",
+        "diff": "notebook.difference",
+        "open": "session",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -1,20 +1,21 @@
 """The Python API: one model and one target, and all that can be asked about them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import onnx
 
+from workbench.notebook.arguments import FilePath, TargetOptions, target_from
 from workbench.notebook.comparison import ComparisonResult
+from workbench.notebook.gate import CheckResult
 from workbench.notebook.outputs import Outputs
 from workbench.notebook.plans import PlanResult, ProfileResult
 from workbench.notebook.report_file import ReportFile
 from workbench.notebook.result import needing_extra
 from workbench.runtime.advice.compare import compare_targets, usual_targets
+from workbench.runtime.advice.gate import Budget, GateResult, check_plan
 from workbench.runtime.devices.selection import open_device
 from workbench.runtime.engine import profiler
 from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS, Engine
@@ -23,27 +24,16 @@ from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.model.loading import from_proto, load
 from workbench.runtime.model.model import Model
 from workbench.runtime.planning.planner import Planned, make_plan
-from workbench.runtime.providers.targets import make_target
 from workbench.runtime.records.plan import Plan
 from workbench.runtime.records.profile import Profile
 from workbench.runtime.records.saved import is_saved, plan_of, read_saved
 from workbench.runtime.records.target import Target
+from workbench.widgets.run_summary import summarize_run
 
 if TYPE_CHECKING:
     from workbench.netron.viewer import Viewer
     from workbench.notebook.explorer import Explorer
     from workbench.notebook.plans import NetronOptions
-
-FilePath: TypeAlias = str | PathLike[str]
-
-
-class TargetOptions(TypedDict, total=False):
-    ep: str | Iterable[str]
-    ort: str | None
-    level: str
-    dims: Mapping[str, int] | None
-    kernels: FilePath | None
-    without: str | Iterable[str]
 
 
 def open(model: FilePath | onnx.ModelProto, **target: Unpack[TargetOptions]) -> "Session":
@@ -59,10 +49,10 @@ def open(model: FilePath | onnx.ModelProto, **target: Unpack[TargetOptions]) -> 
         without: Rewrite rules to turn off.
     """
     if isinstance(model, onnx.ModelProto):
-        return Session(make_plan(from_proto(model), _target(target)))
+        return Session(make_plan(from_proto(model), target_from(target)))
     path = Path(model).expanduser()
     if not is_saved(path):
-        return Session(make_plan(load(path), _target(target)))
+        return Session(make_plan(load(path), target_from(target)))
     if target:
         raise WorkbenchError(f"{path.name} was saved for one target. To plan for another, open the model.")
     return Session(read_saved(path), files=(path.absolute(),))
@@ -98,12 +88,20 @@ class Session:
 
     def retarget(self, **changes: Unpack[TargetOptions]) -> "Session":
         """A new session for the same model. What is not named stays as it is."""
-        return Session(make_plan(self._model, self._changed_target(changes)))
+        return Session(make_plan(self._model, target_from(changes, self.target)))
 
     def compare(self, *targets: str | TargetOptions) -> ComparisonResult:
         """Targets side by side, each a provider or a dict of changes to this target. By default, every provider."""
-        chosen = [self._changed_target({"ep": one} if isinstance(one, str) else one) for one in targets]
+        chosen = [target_from({"ep": one} if isinstance(one, str) else one, self.target) for one in targets]
         return ComparisonResult(compare_targets(self._model, chosen or usual_targets(self.target)))
+
+    def check(
+        self, *, max_fallbacks: int = 0, max_copies: int | None = None, max_partitions: int | None = None
+    ) -> CheckResult:
+        """Hold the plan to a budget. The result is true when it passes."""
+        budget = Budget(max_fallbacks, max_copies, max_partitions)
+        checked = check_plan(self.plan.record, budget)
+        return CheckResult(GateResult(checked.status == "passed", self.target, budget, (checked,)))
 
     def run(
         self,
@@ -123,7 +121,8 @@ class Session:
             opened = open_device(device, threads, tf32)
             self._engine = settings, Engine(self._runnable.graph, opened, max_trips=max_trips)
         engine = self._engine[1]
-        return Outputs(engine.run(prepared.values), prepared, engine, self._runnable.plan)
+        outputs = engine.run(prepared.values)
+        return Outputs(summarize_run(engine, prepared, outputs), self.plan.record, prepared.values, outputs)
 
     def profile(
         self,
@@ -180,15 +179,3 @@ class Session:
         if given is not None and not isinstance(given, Mapping):
             raise WorkbenchError(f"Give the inputs by name, as a dict, not as a {type(given).__name__}.")
         return prepare_inputs(self._model, given or {}, sizes or {}, self.target.dims, seed)
-
-    def _changed_target(self, changes: TargetOptions) -> Target:
-        current = asdict(self.target)
-        current["without"] = current.pop("disabled")
-        return _target({**current, **changes})
-
-
-def _target(options: Mapping[str, Any]) -> Target:
-    known = TargetOptions.__annotations__
-    for name in options.keys() - known.keys():
-        raise TypeError(f"A target has no option {name!r}. It has {', '.join(known)}.")
-    return make_target(**{"disabled" if name == "without" else name: value for name, value in options.items()})

@@ -4,6 +4,7 @@ The report opens with a card, and a notebook shows one, as HTML or as text, for 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,6 +16,7 @@ from workbench.widgets.formatting import byte_size, counted, duration
 from workbench.widgets.node_marks import planned_tone
 from workbench.widgets.palette import TONE_LABELS, PlaceTone
 from workbench.widgets.plan_index import PlanIndex
+from workbench.widgets.summaries import TextTable
 
 Basis: TypeAlias = Literal["predicted", "measured", "observed"]
 Mood: TypeAlias = Literal["good", "info", "warning", "error"]
@@ -27,13 +29,6 @@ class Figure(NamedTuple):
     basis: Basis
 
 
-class Grid(NamedTuple):
-    """A short table of text."""
-
-    columns: tuple[str, ...]
-    rows: list[tuple[str, ...]]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Card:
     title: str
@@ -44,7 +39,7 @@ class Card:
     """What the verdict rests on."""
     notes: tuple[str, ...] = ()
     figures: tuple[Figure, ...] = ()
-    grid: Grid | None = None
+    tables: Sequence[TextTable] = ()
     findings: tuple[Finding, ...] = ()
 
 
@@ -106,10 +101,12 @@ def _plan_figures(plan: Plan) -> list[Figure]:
 
 
 def _copied_bytes(plan: Plan) -> str:
+    if not plan.copies:
+        return "inside the graph"
     size = copied_bytes(plan.copies)
     return "sized by the input" if size is None else f"{byte_size(size)} a run"
 
 
 def _profile_figures(profile: Profile) -> list[Figure]:
     latency = profile.latency_ms
-    return [Figure("Latency", duration(latency.median), f"median · p95 {duration(latency.p95)}", "measured")]
+    return [Figure("Engine time", duration(latency.median), f"median · p95 {duration(latency.p95)}", "measured")]

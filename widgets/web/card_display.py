@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from markupsafe import Markup
 
 from workbench.widgets.formatting import counted, printable
+from workbench.widgets.summaries import TextTable
 from workbench.widgets.web.assets import render_template, styles
-from workbench.widgets.web.card import Card, Grid
+from workbench.widgets.web.card import Card
 
 MOST_FINDINGS = 6
+MOST_ROWS = 12
 TEXT_WIDTH = 100
 
 
 def card_html(card: Card) -> str:
-    return render_template("card", card=card, styles=Markup(styles("theme", "card")), most_findings=MOST_FINDINGS)
+    return render_template(
+        "card", card=card, styles=Markup(styles("theme", "card")), most_findings=MOST_FINDINGS, most_rows=MOST_ROWS
+    )
 
 
 def card_text(card: Card) -> str:
@@ -25,8 +29,7 @@ def card_text(card: Card) -> str:
         printable(f"  {figure.label}: {figure.value}, {figure.detail} ({figure.basis})") for figure in card.figures
     ]
     lines += [line for note in card.notes for line in _wrapped(note)]
-    if card.grid:
-        lines += _grid_lines(card.grid)
+    lines += [line for table in card.tables for line in _table_lines(table)]
     for finding in card.findings[:MOST_FINDINGS]:
         lines += _wrapped(f"{'harmless' if finding.harmless else finding.severity}: {finding.text}", rest="  ")
         if finding.remedy:
@@ -40,8 +43,14 @@ def _wrapped(text: str, rest: str = "") -> list[str]:
     return textwrap.wrap(printable(text), TEXT_WIDTH, subsequent_indent=rest, break_long_words=False)
 
 
-def _grid_lines(grid: Grid) -> Iterator[str]:
-    rows = [[printable(cell) for cell in row] for row in (grid.columns, *grid.rows)]
+def _table_lines(table: TextTable) -> Iterator[str]:
+    yield printable(table.title)
+    titles = [title.removeprefix(">") for title in table.columns]
+    rows = [[printable(cell) for cell in row] for row in (titles, *table.rows[:MOST_ROWS])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [">" if title.startswith(">") else "<" for title in table.columns]
     for row in rows:
-        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        cells = (f"{cell:{align}{width}}" for cell, align, width in zip(row, aligns, widths, strict=True))
+        yield f"  {'  '.join(cells)}".rstrip()
+    if more := len(table.rows[MOST_ROWS:]):
+        yield f"  and {more:,} more"

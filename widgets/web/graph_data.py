@@ -69,7 +69,7 @@ class _Describer:
             "body": node.body,
             "relatives": relatives,
             "findings": findings,
-            "flagged": any(not finding.harmless for finding in index.findings_at(node)),
+            "severity": next((finding.severity for finding in index.findings_at(node) if not finding.harmless), None),
             "arithmetic": index.is_shape_arithmetic(node),
             **(_worker(worker) if worker else {"reason": f"By {index.removed_by.get(node.name, 'the optimizer')}."}),
             **self._timing(node),

@@ -20,6 +20,7 @@ Cell: TypeAlias = str | dict[str, Any]
 Table: TypeAlias = dict[str, Any]
 
 MOST_LINKS = 16
+LONGEST_NAME = 36
 
 
 def op_table(index: PlanIndex) -> Table:
@@ -175,7 +176,9 @@ def _badge(tone: PlaceTone) -> Cell:
 
 
 def _name_links(names: Sequence[str], planned: bool) -> Cell:
-    return _links([(name, name) for name in names], planned)
+    return _links(
+        [(name, name if len(name) <= LONGEST_NAME else f"…{name[-LONGEST_NAME:]}") for name in names], planned
+    )
 
 
 def _op_links(index: PlanIndex, names: Sequence[str], planned: bool) -> Cell:

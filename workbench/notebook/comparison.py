@@ -2,7 +2,10 @@
 
 from workbench.notebook.result import Result, Rows, record_rows
 from workbench.runtime.advice.compare import Comparison, TargetSummary
-from workbench.widgets.web.card import Card, Grid, target_text
+from workbench.widgets.summaries import TextTable
+from workbench.widgets.web.card import Card, target_text
+
+_COLUMNS = ("target", ">nodes", ">fall back", ">partitions", ">copies", ">casts added", ">fusions", "top cause")
 
 
 class ComparisonResult(Result[Comparison]):
@@ -13,17 +16,14 @@ class ComparisonResult(Result[Comparison]):
         return self.record.targets
 
     def _tables(self) -> dict[str, Rows]:
-        columns, values = record_rows(TargetSummary, self.targets, without=["target"])
-        named = [[target_text(one.target), *row] for one, row in zip(self.targets, values, strict=True)]
-        return {"targets": Rows(["target", *columns], named)}
+        rows = record_rows(TargetSummary, self.targets, without=["target"])
+        return {"targets": rows.led_by(["target"], [[target_text(summary.target)] for summary in self.targets])}
 
     def _card(self) -> Card:
-        columns = ("Target", "Nodes", "Fall back", "Partitions", "Copies", "Casts added", "Fusions", "Top cause")
         return Card(
             title=self.record.model.name,
-            subtitle="predicted, for each target",
             notes=tuple(dict.fromkeys(caveat for summary in self.targets for caveat in summary.caveats)),
-            grid=Grid(columns, [_row(summary) for summary in self.targets]),
+            tables=[TextTable("Predicted for each target", _COLUMNS, [_row(summary) for summary in self.targets])],
         )
 
 

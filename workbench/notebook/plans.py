@@ -1,10 +1,10 @@
 """A plan and a profile, as the Python API returns them."""
 
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack
 
+from workbench.notebook.arguments import FilePath
 from workbench.notebook.report_file import ReportFile
 from workbench.notebook.result import Result, Rows, record_rows
 from workbench.reports.formats import write_report
@@ -13,9 +13,9 @@ from workbench.runtime.records.plan import Cast, Copy, Finding, Fusion, NearMiss
 from workbench.runtime.records.profile import KernelTime, Latency, Profile, StepTime
 from workbench.runtime.records.rollups import Grouping, roll_up
 from workbench.runtime.records.saved import plan_of
-from workbench.widgets.formatting import duration
 from workbench.widgets.node_marks import index_of
-from workbench.widgets.web.card import Card, Grid, result_card
+from workbench.widgets.summaries import rollup_table
+from workbench.widgets.web.card import Card, result_card
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from workbench.netron.viewer import Viewer
 
 Drawn = TypeVar("Drawn", Plan, Profile)
-
-SHOWN_OPS = 8
 
 
 class NetronOptions(TypedDict, total=False):
@@ -57,7 +55,7 @@ class _GraphResult(Result[Drawn]):
 
         return serve(self.record, **options)
 
-    def report(self, path: str | PathLike[str]) -> ReportFile:
+    def report(self, path: FilePath) -> ReportFile:
         """Write .html, .json, .csv, .md or, for a profile, .trace.json."""
         destination = Path(path).expanduser()
         write_report(self.record, destination, self._files)
@@ -139,21 +137,14 @@ class ProfileResult(_GraphResult[Profile]):
         return draw[chart](self.record)
 
     def _card(self) -> Card:
-        rows: list[tuple[str, ...]] = [
-            (rollup.label, f"{len(rollup.steps):,}", duration(rollup.median_ms), f"{rollup.share:.1%}")
-            for rollup in roll_up(self.record)[:SHOWN_OPS]
-        ]
-        return replace(super()._card(), grid=Grid(("Slowest ops", "Steps", "Time, measured", "Share"), rows))
+        return replace(super()._card(), tables=[rollup_table(self.record, "op")])
 
     def _tables(self) -> dict[str, Rows]:
         owners = [(step.nodes, step.op) for step in self.steps for _ in step.kernels]
         kernels = record_rows(KernelTime, [kernel for step in self.steps for kernel in step.kernels])
         return {
             "steps": record_rows(StepTime, self.steps, without=["kernels"]),
-            "kernels": Rows(
-                ["nodes", "op", *kernels.columns],
-                [[*owner, *row] for owner, row in zip(owners, kernels.values, strict=True)],
-            ),
+            "kernels": kernels.led_by(["nodes", "op"], owners),
             "ops": self._rolled_up("op"),
             "scopes": self._rolled_up("scope"),
             "providers": self._rolled_up("provider"),

@@ -26,6 +26,10 @@ class Rows(NamedTuple):
     columns: Sequence[str]
     values: Sequence[Sequence[Any]]
 
+    def led_by(self, columns: Sequence[str], values: Sequence[Sequence[Any]]) -> "Rows":
+        """With more columns on the left."""
+        return Rows([*columns, *self.columns], [[*new, *old] for new, old in zip(values, self.values, strict=True)])
+
 
 class Result(ABC, Generic[Record]):
     def __init__(self, record: Record) -> None:

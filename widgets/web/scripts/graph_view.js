@@ -63,7 +63,9 @@ export class GraphView {
   }
 
   nextFinding() {
-    const flagged = (row) => this.nodeOf(row)?.flagged;
+    // Remarks are visited only when there is nothing worse.
+    const serious = (row) => ["error", "warning"].includes(this.nodeOf(row)?.severity);
+    const flagged = this.rows.some(serious) ? serious : (row) => this.nodeOf(row)?.severity;
     const ahead = this.rows.findIndex((row, index) => index > this.cursor && flagged(row));
     this.select(ahead >= 0 ? ahead : this.rows.findIndex(flagged));
   }
@@ -116,11 +118,12 @@ export class GraphView {
     const tensor = this.graph.tensors.get(node ? node.outputs[0] : row.tensor);
     const name = node ? node.name : row.tensor;
     const fraction = (node?.ms ?? 0) / (this.graph.slowest || 1);
+    const flag = node?.severity && span(`flag ${node.severity}`, node.severity === "info" ? "i" : "!");
     const line = element(
       "div",
       { className: node ? "row" : "row end", role: "option", ariaSelected: index === this.cursor },
       drawLanes(row, node?.tone),
-      span("op", node ? node.op : row.end, node?.flagged && span("flag", "!")),
+      span("op", node ? node.op : row.end, flag),
       element("span", { className: "name", title: name }, element("bdi", {}, node?.body && `${node.body}: `, name)),
       span("place", node && badge(node.tone, node.place)),
       element("span", { className: "type", title: tensor?.type ?? "" }, tensor?.type),
