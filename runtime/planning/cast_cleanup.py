@@ -1,0 +1,67 @@
+"""Remove Casts that undo one another, the model's own included. ORT does this at every level."""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.matching import is_op, operand, yields_output
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+RULE = "RemoveDuplicateCastTransformer"
+
+_T = ir.DataType
+_FLOATS = frozenset({_T.FLOAT16, _T.BFLOAT16, _T.FLOAT, _T.DOUBLE})
+_SIGNED = frozenset({_T.INT8, _T.INT16, _T.INT32, _T.INT64})
+_UNSIGNED = frozenset({_T.UINT8, _T.UINT16, _T.UINT32, _T.UINT64})
+_BITS = {_T.BOOL: 1} | {dtype: dtype.bitwidth for dtype in _FLOATS | _SIGNED | _UNSIGNED}
+
+
+def is_lossy(source: ir.DataType | None, target: ir.DataType | None, *, inserted: bool = False) -> bool:
+    """ORT's test for a cast that can change a value. The Casts that it inserts itself may drop bits freely."""
+    if source is None or target is None or source not in _BITS or target not in _BITS:
+        return True
+    if source in _FLOATS:
+        if target not in _FLOATS or {source, target} == {_T.FLOAT16, _T.BFLOAT16}:
+            return True
+    elif source in _SIGNED and target in _UNSIGNED:
+        return True
+    elif source != _T.BOOL and (target in _FLOATS or (source in _UNSIGNED and target in _SIGNED)):
+        return _BITS[target] <= _BITS[source]
+    return _BITS[source] > _BITS[target] and not inserted
+
+
+def remove_duplicate_casts(graph: WorkingGraph) -> None:
+    graph.history.rule = RULE
+    for body in graph.bodies():
+        for cast in [node for node in body if is_op(node, "Cast")]:
+            if cast.graph is not None and (source := operand(cast, 0)) is not None:
+                _clean_up(graph, cast, source)
+    graph.settle()
+
+
+def _clean_up(graph: WorkingGraph, first: ir.Node, source: ir.Value) -> None:
+    middle = first.outputs[0]
+    readers = [use.node for use in middle.uses()]
+    seconds = [reader for reader in readers if is_op(reader, "Cast") and reader.graph is first.graph]
+    if not seconds:
+        return
+    lossy = is_lossy(source.dtype, middle.dtype, inserted=_is_inserted(first))
+    if lossy and any(is_lossy(cast.outputs[0].dtype, middle.dtype, inserted=_is_inserted(cast)) for cast in seconds):
+        return
+    kept = []
+    for second in seconds:
+        if second.outputs[0].dtype == source.dtype and not yields_output(second):
+            graph.redirect(second.outputs[0], source)
+            graph.remove(second)
+        else:
+            kept.append(second)
+    if len(seconds) < len(readers) or yields_output(first):
+        return
+    here = notes(first).ep
+    if any(here and notes(second).ep not in (None, here) for second in kept):
+        return
+    if not (lossy and any(second.outputs[0].dtype == _T.BOOL for second in kept)):
+        graph.bypass(first)
+
+
+def _is_inserted(cast: ir.Node) -> bool:
+    return (cast.name or "").startswith("InsertedPrecisionFreeCast_")

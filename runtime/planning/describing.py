@@ -1,0 +1,135 @@
+"""Turn onnx_ir's nodes and tensors into plain records."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.model.model import Model
+from workbench.runtime.model.weights import is_absent
+from workbench.runtime.planning.scopes import scope_of
+from workbench.runtime.providers.type_names import ELEMENT_NAMES, type_name
+from workbench.runtime.records.graph import Dim, Graph, ModelInfo, Node, Tensor
+from workbench.runtime.shapes.values import Array, bodies_of, constant_array, dims, is_constant, tensors_of
+
+SHOWN_VALUES = 8
+_LONGEST_TEXT = 200
+
+
+def describe_model(model: Model) -> ModelInfo:
+    nodes = [node for node, _, _ in walk(model.ir.graph)]
+    graphs = [model.ir.graph, *(body for node in nodes if node.attributes for body in bodies_of(node))]
+    weights = [value.const_value for graph in graphs for value in graph.initializers.values()]
+    constants = (node.attributes.get("value") for node in nodes if node.op_type == "Constant")
+    weights += [found.value for found in constants if found and found.type is ir.AttributeType.TENSOR]
+    tensors = [tensor for tensor in weights if tensor is not None]
+    return ModelInfo(
+        name=model.name,
+        ir_version=model.ir.ir_version,
+        opsets=dict(model.ir.opset_imports),
+        producer=" ".join(filter(None, (model.ir.producer_name, model.ir.producer_version))),
+        node_count=len(nodes),
+        parameter_count=sum(tensor.size for tensor in tensors),
+        weight_bytes=sum(_byte_count(tensor.dtype, tensor.shape.numpy()) or 0 for tensor in tensors),
+        weights_absent=any(map(is_absent, tensors)),
+    )
+
+
+def describe_source(model: Model, known: Mapping[str, Tensor] | None = None) -> Graph:
+    """The file's graph. Without `known` tensors from planning, it has only the types and shapes the file declares."""
+    main, known = model.ir.graph, known or {}
+    nodes = []
+    values = tensors_of(main)
+    for node, parent, body in walk(main):
+        nodes.append(Node(**node_fields(node, parent, body), scope=scope_of(node)))
+        values += [value for inner in bodies_of(node) for value in tensors_of(inner)]
+        values += [value for value in node.inputs if value is not None and value.graph is None]
+    tensors = {
+        value.name or "": known.get(value.name or "") or describe_tensor(value) for value in (*values, *main.outputs)
+    }
+    inputs = tuple(value.name or "" for value in main.inputs if value.const_value is None)
+    return Graph(tuple(nodes), tensors, inputs, tuple(value.name or "" for value in main.outputs))
+
+
+def walk(
+    graph: ir.Graph, parent: str | None = None, body: str | None = None
+) -> Iterator[tuple[ir.Node, str | None, str | None]]:
+    """Each node, with its parent's name and that of the attribute that holds it. Bodies follow their parent."""
+    for node in graph:
+        yield node, parent, body
+        for attribute in node.attributes.values():
+            if attribute.type is ir.AttributeType.GRAPH:
+                yield from walk(attribute.value, node.name, attribute.name)
+            elif attribute.type is ir.AttributeType.GRAPHS:
+                for inner in attribute.value:
+                    yield from walk(inner, node.name, attribute.name)
+
+
+def node_fields(node: ir.Node, parent: str | None, body: str | None) -> dict[str, Any]:
+    return {
+        "name": node.name,
+        "op": node.op_type,
+        "domain": node.domain,
+        "inputs": tuple([value.name or "" if value else "" for value in node.inputs]),
+        "outputs": tuple([value.name or "" for value in node.outputs]),
+        "attributes": {name: _attribute_text(attribute) for name, attribute in node.attributes.items()},
+        "parent": parent,
+        "body": body,
+    }
+
+
+def describe_tensor(value: ir.Value) -> Tensor:
+    element = value.dtype if isinstance(value.type, ir.TensorType) else None
+    plain = _plain_tensor(type_name(value.type), element, dims(value))
+    if not is_constant(value):
+        return plain
+    array = constant_array(value, SHOWN_VALUES)
+    return Tensor(plain.type, plain.shape, True, plain.bytes, None if array is None else _array_text(array))
+
+
+@functools.lru_cache(maxsize=4096)
+def _plain_tensor(name: str | None, element: ir.DataType | None, shape: tuple[Dim, ...] | None) -> Tensor:
+    return Tensor(name, shape, bytes=_byte_count(element, shape))
+
+
+def _byte_count(element: ir.DataType | None, shape: tuple[Dim, ...] | None) -> int | None:
+    if element is None or element in (ir.DataType.STRING, ir.DataType.UNDEFINED) or shape is None:
+        return None
+    sizes = [size for size in shape if isinstance(size, int)]
+    return -(-math.prod(sizes) * element.bitwidth // 8) if len(sizes) == len(shape) else None
+
+
+def _attribute_text(attribute: ir.Attr) -> str:
+    value = attribute.value
+    match attribute.type:
+        case ir.AttributeType.INT if attribute.name in ("to", "dtype", "output_dtype"):
+            return ELEMENT_NAMES.get(value, str(value))
+        case ir.AttributeType.INT:
+            return str(value)
+        case ir.AttributeType.TENSOR:
+            array = constant_array(ir.Value(const_value=value), SHOWN_VALUES)
+            outline = f"{ELEMENT_NAMES.get(value.dtype, '?')}{list(value.shape.numpy())}"
+            return outline if array is None else _array_text(array)
+        case ir.AttributeType.GRAPH:
+            return f"graph of {len(value)} nodes" if len(value) != 1 else "graph of 1 node"
+        case ir.AttributeType.INTS | ir.AttributeType.FLOATS | ir.AttributeType.STRINGS:
+            more = f", and {len(value) - 16:,} more" if len(value) > 16 else ""
+            return f"[{', '.join(map(_item_text, value[:16]))}{more}]"
+        case ir.AttributeType.FLOAT | ir.AttributeType.STRING:
+            return _item_text(value)
+    return attribute.type.name.lower()
+
+
+def _array_text(array: Array) -> str:
+    items = ", ".join(map(_item_text, array.ravel().tolist()))
+    return f"[{items}]" if array.ndim else items
+
+
+def _item_text(item: object) -> str:
+    if isinstance(item, float | np.floating):
+        return f"{item:.7g}"
+    text = item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

@@ -1,0 +1,101 @@
+"""Run float16 nodes that no provider took in float32 on the CPU, between Casts."""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.providers.lookup import Match, find_signature
+from workbench.runtime.providers.releases import release_for
+from workbench.runtime.providers.type_names import type_name
+from workbench.runtime.records.plan import Reason
+from workbench.runtime.rewrites.matching import attribute, feeder, only_reader, operand, yields_output
+from workbench.runtime.rewrites.ordering import feeders
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import bodies_of, is_constant, static_shape
+
+FLOAT16_CAST = "float16_cast"
+_HALF, _FLOAT = ir.DataType.FLOAT16, ir.DataType.FLOAT
+
+
+def insert_float16_casts(graph: WorkingGraph) -> None:
+    graph.history.rule = "CastFloat16Transformer"
+    for body in graph.bodies():
+        isolated = set()
+        for node in body:
+            if notes(node).ep == "cpu" and _is_isolated(graph, node):
+                notes(node).ep = None
+                isolated.add(node)
+        widened: dict[ir.Value, ir.Value] = {}
+        for node in graph.nodes(body):
+            if _needs_casts(node) and not bodies_of(node):
+                why = "its neighbours have" if node in isolated else "it has"
+                text = f"{node.op_type} {node.name} runs in float32 on the CPU, where {why} no float16 kernel."
+                _widen(graph, node, widened, Reason(FLOAT16_CAST, text))
+    graph.settle()
+
+
+def fold_weight_casts(graph: WorkingGraph) -> bool:
+    """At level all, a float16 weight that is widened for one reader is stored widened. Says whether any was."""
+    graph.history.rule = "FuseFp16InitializerToFp32NodeTransformer"
+    edits = graph.edits
+    for cast in graph.nodes(graph.main, "Cast"):
+        weight, shape = operand(cast, 0), static_shape(operand(cast, 0))
+        if weight is None or shape is None or not (is_constant(weight) and _is_half(weight) and only_reader(cast)):
+            continue
+        if cast.outputs[0].dtype == _FLOAT:
+            graph.redirect(
+                cast.outputs[0], graph.derived(lambda array: array, [weight], shape, like=cast, dtype=_FLOAT)
+            )
+            graph.remove(cast)
+    graph.settle()
+    return graph.edits != edits
+
+
+def _is_half(value: ir.Value | None) -> bool:
+    return value is not None and value.dtype == _HALF and isinstance(value.type, ir.TensorType)
+
+
+def _needs_casts(node: ir.Node) -> bool:
+    return notes(node).ep is None and any(map(_is_half, node.inputs))
+
+
+def _is_isolated(graph: WorkingGraph, node: ir.Node) -> bool:
+    """It has a float16 kernel, but every node that it trades float16 with is about to run in float32."""
+    results = [value for value in node.outputs if _is_half(value)]
+    slots = [slot for slot, value in enumerate(node.inputs) if _is_half(value)]
+    if not (results and slots and feeders(node)) or bodies_of(node) or yields_output(node):
+        return False
+    release, opset = release_for(graph.target), graph.opsets.get(node.domain, 1)
+    schema = release.schema(node.domain, node.op_type, opset)
+    if schema is None:
+        return False
+    # Of a variadic input, ORT looks at the first tensor only.
+    neighbours = [found for slot in slots if slot < len(schema.inputs) and (found := feeder(node, slot))]
+    neighbours += [reader for value in results for reader in value.consumers()]
+    if not all(map(_needs_casts, neighbours)):
+        return False
+    inputs, outputs = (
+        ["float32" if _is_half(value) else value and type_name(value.type) for value in values]
+        for values in (node.inputs, node.outputs)
+    )
+    return isinstance(find_signature(release, "cpu", node.domain, node.op_type, opset, inputs, outputs), Match)
+
+
+def _widen(graph: WorkingGraph, node: ir.Node, widened: dict[ir.Value, ir.Value], reason: Reason) -> None:
+    def cast(value: ir.Value, to: ir.DataType) -> ir.Value:
+        name = f"InsertedPrecisionFreeCast_{value.name}"
+        added = graph.add("Cast", [value], {"to": int(to)}, like=node, name=name, kind="cast")
+        notes(added).origin, notes(added).reason = (), reason
+        return added.outputs[0]
+
+    notes(node).ep = "cpu"
+    for slot, value in enumerate(node.inputs):
+        if value is not None and _is_half(value):
+            if value not in widened:
+                widened[value] = cast(value, _FLOAT)
+            graph.set_input(node, slot, widened[value])
+    if attribute(node, "dtype") == _HALF:
+        graph.set_attribute(node, "dtype", int(_FLOAT))
+    for value in node.outputs:
+        if value.name and _is_half(value):
+            graph.take_over(value, cast(value, _HALF))
+            value.type = ir.TensorType(_FLOAT)

@@ -1,0 +1,130 @@
+"""Make a plan: ONNX Runtime's steps from loading a model to creating its session, in its own order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import onnx
+import onnx_ir as ir
+
+from workbench.runtime.advice.findings import advise
+from workbench.runtime.collector import paused_collector
+from workbench.runtime.model.model import Model
+from workbench.runtime.planning import refusals
+from workbench.runtime.planning.cast_cleanup import remove_duplicate_casts
+from workbench.runtime.planning.copies import insert_copies
+from workbench.runtime.planning.describing import describe_model, describe_source, describe_tensor
+from workbench.runtime.planning.float16 import fold_weight_casts, insert_float16_casts
+from workbench.runtime.planning.functions import Expander
+from workbench.runtime.planning.pinning import pin_dims
+from workbench.runtime.planning.recording import record, tidy
+from workbench.runtime.progress import Progress, no_progress
+from workbench.runtime.providers import releases
+from workbench.runtime.providers.provider import ExecutionProvider, open_provider
+from workbench.runtime.records.graph import Tensor
+from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.target import Target
+from workbench.runtime.rewrites.optimizer import optimize
+from workbench.runtime.rewrites.rules import check_rule_names
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import dims
+
+_FOLDS_WEIGHT_CASTS_SINCE = (1, 23)
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    plan: Plan
+    graph: ir.Model
+    """The planned graph, ready to run. Its nodes carry notes, and its names are those in the plan."""
+    model: Model
+
+
+def make_plan(model: Model, target: Target, progress: Progress = no_progress) -> Planned:
+    check_rule_names(target.disabled)
+    with paused_collector():
+        progress("Inferring shapes", 0.0)
+        graph = WorkingGraph(model.ir, target)
+        pin_dims(graph, target.dims)
+        graph.settle()
+        expander = Expander(graph, model.ir.functions)
+        expander.expand_calls()
+        faults = list(refusals.graph_refusals(graph, model))
+        # ORT's rules assume a valid graph, so a faulty one is only placed.
+        is_valid = not graph.inference.problems and all(fault.code != "invalid_graph" for fault in faults)
+        known = {value.name or "": describe_tensor(value) for value in graph.values()}
+
+        providers = [open_provider(name, graph) for name in target.ep]
+        if is_valid:
+            expander.expand_ahead_of_time(providers)
+            _rewrite_for_all_providers(graph, progress)
+            _sharpen_shapes(known, graph)
+        progress("Placing nodes", 0.55)
+        _place(graph, providers, expander)
+        if is_valid:
+            _rewrite_placed_nodes(graph, progress)
+        progress("Adding copies", 0.8)
+        for provider in providers:
+            provider.finish()
+            faults += provider.refusals
+        faults += refusals.unplaced_refusals(graph)
+        if accelerator := next((provider for provider in providers if provider.memory), None):
+            insert_copies(graph, accelerator)
+
+        progress("Recording the plan", 0.85)
+        source = describe_source(model, known)
+        tidy(graph, source)
+        faults = refusals.merged([*refusals.file_refusals(model, target), *faults])
+        plan = replace(
+            record(graph, describe_model(model), source),
+            session_fails=faults[0].text if faults else None,
+            findings=(*faults, *(finding for provider in providers for finding in provider.findings)),
+            caveats=_caveats(graph, providers),
+        )
+        progress("Looking for causes", 0.95)
+        return Planned(advise(plan), graph.model, model)
+
+
+def _rewrite_for_all_providers(graph: WorkingGraph, progress: Progress) -> None:
+    optimize(graph, "disable")
+    if graph.target.reaches("basic"):
+        optimize(graph, "basic", lambda rule, done: progress(rule, 0.15 + 0.4 * done))
+
+
+def _place(graph: WorkingGraph, providers: Sequence[ExecutionProvider], expander: Expander) -> None:
+    while True:
+        for provider in providers:
+            for body in graph.bodies():
+                if graph.holds(body):
+                    provider.place(body)
+            graph.settle()
+        if not expander.expand_unplaced():
+            return
+
+
+def _rewrite_placed_nodes(graph: WorkingGraph, progress: Progress) -> None:
+    target = graph.target
+    while True:
+        if target.reaches("extended"):
+            optimize(graph, "extended", lambda rule, done: progress(rule, 0.6 + 0.2 * done))
+        insert_float16_casts(graph)
+        remove_duplicate_casts(graph)
+        # Weights that are stored in float32 let the CPU's fusions see patterns that the Casts hid.
+        if not (target.reaches("all") and target.release >= _FOLDS_WEIGHT_CASTS_SINCE and fold_weight_casts(graph)):
+            return
+
+
+def _sharpen_shapes(known: dict[str, Tensor], graph: WorkingGraph) -> None:
+    """Folding reveals shapes of the source's tensors too."""
+    for value in graph.values():
+        before = known.get(value.name or "")
+        if before is not None and before.bytes is None and before.shape != dims(value):
+            known[value.name or ""] = replace(describe_tensor(value), constant=False, value=None)
+
+
+def _caveats(graph: WorkingGraph, providers: Sequence[ExecutionProvider]) -> tuple[str, ...]:
+    caveats = [*releases.caveats(graph.target), *(caveat for provider in providers for caveat in provider.caveats)]
+    if graph.opset > (newest := onnx.defs.onnx_opset_version()):
+        caveats.append(
+            f"The installed onnx knows opsets up to {newest}, so shapes were inferred by that opset's rules."
+        )
+    return tuple(caveats)

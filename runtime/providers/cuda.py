@@ -1,0 +1,62 @@
+"""The CUDA provider, and the attributes for which it turns down a node that it has a kernel for."""
+
+import onnx_ir as ir
+
+from workbench.runtime.providers.kernel_provider import KernelProvider
+from workbench.runtime.providers.provider import provider
+from workbench.runtime.rewrites.matching import attribute, is_op, operand
+from workbench.runtime.shapes.values import is_constant
+
+_ACTIVATIONS = {"RNN": ["tanh"], "GRU": ["sigmoid", "tanh"], "LSTM": ["sigmoid", "tanh", "tanh"]}
+
+
+@provider
+class Cuda(KernelProvider):
+    name = "cuda"
+    memory = "CUDAExecutionProvider"
+
+    def objection(self, node: ir.Node) -> str | None:
+        match node.op_type:
+            case "ArgMax" | "ArgMin" if attribute(node, "select_last_index", 0):
+                unsupported: str | None = "select_last_index=1"
+            case "Cast" if attribute(node, "to") == ir.DataType.STRING:
+                unsupported = "a cast to string"
+            case "ConvTranspose":
+                unsupported = _uneven_padding(node)
+            case "RNN" | "GRU" | "LSTM":
+                unsupported = _beyond_cudnn(node)
+            case "NhwcConv" if not is_constant(operand(node, 1)):
+                unsupported = "a weight that is not constant"
+            case _:
+                return None
+        return unsupported and f"The CUDA {node.op_type} kernel does not take {unsupported}."
+
+    def failure(self, node: ir.Node) -> str | None:
+        if is_op(node, *_ACTIVATIONS) and attribute(node, "layout", 0):
+            return f"CUDA takes this {node.op_type}, and then cannot create its kernel with layout=1 (batch first)."
+        if is_op(node, "BatchNormalization") and attribute(node, "training_mode", 0):
+            return "CUDA takes this BatchNormalization, and then cannot create its kernel in training mode."
+        return None
+
+
+def _uneven_padding(node: ir.Node) -> str | None:
+    pads = attribute(node, "pads", [])
+    if pads[: len(pads) // 2] != pads[len(pads) // 2 :]:
+        return f"unequal begin and end pads ({pads})"
+    auto_pad = attribute(node, "auto_pad")
+    return f"auto_pad={auto_pad}" if auto_pad in ("SAME_UPPER", "SAME_LOWER") else None
+
+
+def _beyond_cudnn(node: ir.Node) -> str | None:
+    if given := next(
+        (name for name in ("clip", "activation_alpha", "activation_beta") if name in node.attributes), None
+    ):
+        return f"the attribute {given}"
+    activations = [name.lower() for name in attribute(node, "activations", [])]
+    if activations != (_ACTIVATIONS[node.op_type] * 2)[: len(activations)]:
+        return f"the activations {', '.join(activations)}"
+    if node.op_type == "GRU" and attribute(node, "linear_before_reset", 0) != 1:
+        return "linear_before_reset=0, which is the default"
+    if attribute(node, "input_forget", 0):
+        return "input_forget=1"
+    return "a peephole input" if operand(node, 7) is not None else None

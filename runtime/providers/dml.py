@@ -1,0 +1,10 @@
+"""The DirectML provider, from its published kernel table alone."""
+
+from workbench.runtime.providers.kernel_provider import KernelProvider
+from workbench.runtime.providers.provider import provider
+
+
+@provider
+class DirectMl(KernelProvider):
+    name = "dml"
+    memory = "DmlExecutionProvider"

@@ -1,0 +1,67 @@
+"""A provider that runs nodes one by one, each on a kernel from its table."""
+
+from collections.abc import Collection
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.providers.host_preferred import host_preferred
+from workbench.runtime.providers.lookup import Match, Miss, find_kernel
+from workbench.runtime.providers.provider import ExecutionProvider, refusal
+from workbench.runtime.records.plan import Reason
+from workbench.runtime.records.target import PROVIDER_LABELS
+
+
+class KernelProvider(ExecutionProvider):
+    def objection(self, node: ir.Node) -> str | None:
+        """Why it declines a node although it has a kernel for it."""
+        return None
+
+    def failure(self, node: ir.Node) -> str | None:
+        """Why the kernel of a node that it took cannot be created."""
+        return None
+
+    def wanted(self, body: ir.Graph) -> Collection[ir.Node]:
+        return {node for node, verdict in self._verdicts(body).items() if isinstance(verdict, Match)}
+
+    def place(self, body: ir.Graph) -> None:
+        for node, verdict in self._verdicts(body).items():
+            if isinstance(verdict, Match):
+                notes(node).ep = self.name
+            elif self.name != "cpu":
+                self.decline(node, verdict)
+
+    def finish(self) -> None:
+        for body in self.graph.bodies():
+            for node in body:
+                if notes(node).ep == self.name:
+                    self._bind(node)
+
+    def lookup(self, node: ir.Node) -> Match | Miss:
+        return find_kernel(self.graph.target, self.name, node, self.graph.opsets)
+
+    def _verdicts(self, body: ir.Graph) -> dict[ir.Node, Match | Reason]:
+        verdicts: dict[ir.Node, Match | Reason] = {}
+        for node in self.unplaced(body):
+            found = self.lookup(node)
+            if isinstance(found, Miss):
+                verdicts[node] = found.reason
+            else:
+                objection = self.objection(node)
+                verdicts[node] = Reason("declined", objection) if objection else found
+        if self.memory:
+            kernels = {node: verdict for node, verdict in verdicts.items() if isinstance(verdict, Match)}
+            verdicts.update(host_preferred(self.graph.nodes(body), kernels, PROVIDER_LABELS[self.name]))
+        return verdicts
+
+    def _bind(self, node: ir.Node) -> None:
+        found = self.lookup(node)
+        if isinstance(found, Miss):
+            self.refusals.append(
+                refusal("no_kernel_anywhere", f"No kernel runs this {node.op_type}. {found.text}", [node])
+            )
+            return
+        noted = notes(node)
+        noted.kernel, noted.host_inputs, noted.host_outputs = found.text, found.host_inputs, found.host_outputs
+        if failure := self.failure(node):
+            self.refusals.append(refusal("kernel_fails", failure, [node]))

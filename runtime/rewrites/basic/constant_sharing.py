@@ -1,0 +1,28 @@
+"""Equal small constants become one, so that the nodes that read them can be seen to be equal."""
+
+from collections.abc import Hashable
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.basic.idle_arithmetic import NUMBERS
+from workbench.runtime.rewrites.matching import is_read_in_body
+from workbench.runtime.rewrites.rules import graph_rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import constant_array
+
+_MOST_ELEMENTS = 8
+
+
+@graph_rule("ConstantSharing", level="basic", order=30, since=(1, 14), once=True)
+def share_constants(graph: WorkingGraph, body: ir.Graph) -> None:
+    if body is not graph.main:
+        return
+    firsts: dict[Hashable, ir.Value] = {}
+    for value in list(body.initializers.values()):
+        if value.dtype not in NUMBERS or value.is_graph_output() or not value.uses() or is_read_in_body(value):
+            continue
+        array = constant_array(value, _MOST_ELEMENTS)
+        if array is not None and array.size:
+            first = firsts.setdefault((value.dtype, array.shape, array.tobytes()), value)
+            if first is not value:
+                graph.redirect(value, first)

@@ -1,0 +1,34 @@
+"""BatchNormalization(Conv(x, w, b)) is a Conv with other weights."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.basic.batch_norm_weights import as_affine
+from workbench.runtime.rewrites.basic.conv_weights import foldable_reader, scale_filters
+from workbench.runtime.rewrites.matching import feeder, operand, require_sealed
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import is_constant
+
+
+@rule("ConvBNFusion", level="basic", order=10, ops=("Conv",))
+def fuse_conv_batch_norm(graph: WorkingGraph, conv: ir.Node) -> None:
+    if found := foldable_reader(graph, conv, "BatchNormalization"):
+        norm, shape = found
+        if affine := as_affine(graph, norm, shape[0], operand(conv, 2)):
+            graph.set_input(conv, 1, graph.derived(scale_filters, [conv.inputs[1], affine.factor], shape, like=conv))
+            graph.set_input(conv, 2, affine.shift)
+            graph.absorb(conv, [norm])
+
+
+@rule("ConvBNFusion", level="basic", order=10, ops=("BatchNormalization",))
+def explain_unfused_batch_norm(graph: WorkingGraph, norm: ir.Node) -> None:
+    if conv := feeder(norm, 0, "Conv"):
+        require_sealed([conv, norm])
+        for value in filter(None, (*conv.inputs[1:], *norm.inputs[1:])):
+            if not is_constant(value):
+                why = (
+                    "is listed as a model input, so a caller may override it"
+                    if value.is_initializer()
+                    else "is not constant"
+                )
+                raise Blocked(f"The weight {value.name} {why}.", [conv, norm])

@@ -1,0 +1,54 @@
+"""Nodes with the same op, attributes and inputs become one."""
+
+from collections.abc import Hashable
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import is_deterministic, yields_output
+from workbench.runtime.rewrites.rules import graph_rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.standard import default_attributes
+from workbench.runtime.shapes.values import constant_array
+
+_T = ir.AttributeType
+
+
+@graph_rule("CommonSubexpressionElimination", level="basic", order=40)
+def merge_duplicates(graph: WorkingGraph, body: ir.Graph) -> None:
+    by_inputs: dict[Hashable, ir.Node] = {}
+    by_everything: dict[Hashable, ir.Node] = {}
+    stands_for: dict[ir.Value | None, ir.Value] = {}
+    for node in graph.nodes(body):
+        inputs = [stands_for.get(value, value) for value in node.inputs]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        # Attributes are slow to compare, and most nodes are told apart without them.
+        key = (node.op_type, node.domain, len(node.outputs), *inputs)
+        rival = by_inputs.setdefault(key, node)
+        # Each reader keeps a DequantizeLinear of its own, to form a quantized unit with.
+        if rival is node or not is_deterministic(node) or node.op_type == "DequantizeLinear":
+            continue
+        by_everything.setdefault((key, _signature(graph, rival)), rival)
+        keeper = by_everything.setdefault((key, _signature(graph, node)), node)
+        if keeper is not node and yields_output(node):
+            stands_for.update(zip(node.outputs, keeper.outputs, strict=True))
+        elif keeper is not node:
+            graph.merge(node, keeper)
+
+
+def _signature(graph: WorkingGraph, node: ir.Node) -> Hashable:
+    attributes = {**default_attributes(node.domain, node.op_type, graph.opset), **node.attributes}
+    settings = frozenset((name, _setting(node, attribute)) for name, attribute in attributes.items())
+    return settings, *(bool(value.name) for value in node.outputs)
+
+
+def _setting(node: ir.Node, attribute: ir.Attr) -> Hashable:
+    """A key for the attribute's value, or the node itself where ORT does not compare values."""
+    if attribute.type in (_T.INT, _T.FLOAT, _T.STRING):
+        return attribute.type, attribute.value
+    if attribute.type in (_T.INTS, _T.FLOATS, _T.STRINGS):
+        return tuple(attribute.value)
+    if attribute.type is _T.TENSOR and attribute.value.shape == [1]:
+        array = constant_array(ir.Value(const_value=attribute.value))
+        return node if array is None else (attribute.value.dtype, array.tobytes())
+    return node

@@ -1,0 +1,14 @@
+"""A Cast to the type a tensor already has does nothing."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import attribute
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+
+@rule("CastElimination", level="basic", order=10, ops=("Cast",))
+def eliminate_cast(graph: WorkingGraph, node: ir.Node) -> None:
+    source = node.inputs[0]
+    if source is not None and source.dtype == attribute(node, "to") and graph.can_bypass(node):
+        graph.bypass(node)

@@ -1,0 +1,17 @@
+"""(1 / x) * y is y / x."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.basic.idle_arithmetic import NUMBERS
+from workbench.runtime.rewrites.matching import only_reader, other_operand
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
+
+
+@rule("DivMulFusion", level="basic", order=10, ops=("Div",), since=(1, 8))
+def fuse_div_mul(graph: WorkingGraph, div: ir.Node) -> None:
+    one, mul = div.inputs[0], only_reader(div, "Mul")
+    if mul and one and one.dtype in NUMBERS and scalar(one) == 1 and graph.opset >= 7:
+        graph.set_input(div, 0, other_operand(mul, div.outputs[0]))
+        graph.absorb(div, [mul])

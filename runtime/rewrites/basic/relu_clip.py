@@ -1,0 +1,28 @@
+"""Clip(Relu(x), low, high) is Clip(x, max(low, 0), high)."""
+
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import attribute, only_reader, operand
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
+
+
+@rule("FuseReluClip", level="basic", order=10, ops=("Relu",))
+def fuse_relu_clip(graph: WorkingGraph, relu: ir.Node) -> None:
+    clip, dtype = only_reader(relu, "Clip"), relu.outputs[0].dtype
+    if clip is None or dtype is None or clip.inputs[0] is not relu.outputs[0]:
+        return
+    if graph.opset < 11:
+        graph.set_attribute(clip, "min", max(attribute(clip, "min", 0.0), 0.0))
+    else:
+        low = -math.inf if operand(clip, 1) is None else scalar(operand(clip, 1))
+        if low is None:
+            return
+        if low < 0:
+            graph.set_input(clip, 1, graph.constant(np.zeros((), dtype.numpy()), like=clip))
+    graph.set_input(clip, 0, relu.inputs[0])
+    graph.absorb(clip, [relu])

@@ -1,0 +1,107 @@
+"""Reshape(x, Concat(x's dim 0, constants, one other size)) is Reshape(x, [0, constants, -1])."""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import attribute, feeder, is_op, only_reader, operand
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import as_tensor, dims, integers, same_dim, static_shape
+
+_MATCHES_ONE_DIM_SINCE = (1, 25)
+_SAME, _THE_REST = 0, -1
+
+
+@rule("ReshapeFusion", level="basic", order=70, ops=("Reshape",))
+def make_target_constant(graph: WorkingGraph, reshape: ir.Node) -> None:
+    concat = feeder(reshape, 1, "Concat")
+    if concat is None or only_reader(concat) is None or attribute(reshape, "allowzero"):
+        return
+    target: list[int] = []
+    for slot, value in enumerate(concat.inputs):
+        if (sizes := _own_integers(concat, value)) is not None:
+            target += sizes
+        elif _copies_dim(graph, reshape, _unsqueezed(concat, slot), len(target)):
+            target.append(_SAME)
+        elif _is_one_size(reshape, concat, slot):
+            target.append(_THE_REST)
+        else:
+            return
+    if target.count(_THE_REST) <= 1:
+        graph.fold(concat, [as_tensor(np.array(target, np.int64))])
+
+
+def _own_integers(node: ir.Node, value: ir.Value | None) -> list[int] | None:
+    """Inside a body, ORT does not read the constants of the scopes around it."""
+    return integers(value) if value is not None and value.graph is node.graph else None
+
+
+def _unsqueezed(concat: ir.Node, slot: int) -> ir.Node | None:
+    """The Unsqueeze on axis 0 that writes this input."""
+    node = feeder(concat, slot, "Unsqueeze")
+    return node if node and (attribute(node, "axes") or _own_integers(node, operand(node, 1))) == [0] else None
+
+
+def _gathered_shape(unsqueeze: ir.Node | None) -> tuple[ir.Node, ir.Node] | None:
+    gather = feeder(unsqueeze, 0, "Gather")
+    shape = feeder(gather, 0, "Shape")
+    if gather is None or shape is None or attribute(shape, "start") or "end" in shape.attributes:
+        return None
+    return gather, shape
+
+
+def _copies_dim(graph: WorkingGraph, reshape: ir.Node, unsqueeze: ir.Node | None, axis: int) -> bool:
+    """The size is that of the reshaped tensor's own dim on this axis."""
+    found = _gathered_shape(unsqueeze)
+    if found is None or _own_integers(found[0], found[0].inputs[1]) != [axis]:
+        return False
+    data, measured = reshape.inputs[0], found[1].inputs[0]
+    if data is measured:
+        return True
+    ours, theirs = dims(data) or (), dims(measured) or ()
+    if graph.target.release >= _MATCHES_ONE_DIM_SINCE:
+        if axis < min(len(ours), len(theirs)) and same_dim(ours[axis], theirs[axis]):
+            return True
+        if axis == 0 and operand(feeder(reshape, 0, "GlobalAveragePool"), 0) is measured:
+            return True
+    elif static_shape(data) and ours == theirs:
+        return True
+    return _is_square_projection(reshape, feeder(found[1], 0))
+
+
+def _is_square_projection(reshape: ir.Node, measured: ir.Node | None) -> bool:
+    """The reshaped tensor is measured @ w + b, with a square w."""
+    add = feeder(reshape, 0, "Add")
+    matmul = feeder(add, 0, "MatMul")
+    if measured is None or add is None or matmul is None or feeder(matmul, 0) not in (None, measured):
+        return False
+    bias = add.inputs[1]
+    width = static_shape(bias) if bias is not None and bias.is_initializer() else None
+    return width is not None and len(width) == 1 and static_shape(matmul.inputs[1]) == width * 2
+
+
+def _is_one_size(reshape: ir.Node, concat: ir.Node, slot: int) -> bool:
+    """The input holds one number, by its inferred shape or by how it is made."""
+    unsqueeze = _unsqueezed(concat, slot)
+    gathered = _gathered_shape(unsqueeze)
+    if _has_one_element(concat.inputs[slot]) or (gathered and _has_one_element(gathered[0].inputs[1])):
+        return True
+    # Of a product or quotient, ORT checks the first operand only.
+    last = feeder(unsqueeze, 0, "Div", "Mul") or unsqueeze
+    return last is not None and (_has_one_element(last.inputs[0]) or _slices_one_dim(reshape, feeder(last, 0)))
+
+
+def _has_one_element(value: ir.Value | None) -> bool:
+    shape = static_shape(value)
+    return shape is not None and all(size == 1 for size in shape)
+
+
+def _slices_one_dim(reshape: ir.Node, squeeze: ir.Node | None) -> bool:
+    """Squeeze(Slice(Shape(x))). ORT finds the bounds only where they are attributes, before opset 10."""
+    piece = feeder(squeeze, 0, "Slice")
+    if not is_op(squeeze, "Squeeze") or piece is None or operand(feeder(piece, 0, "Shape"), 0) is not reshape.inputs[0]:
+        return False
+    match attribute(piece, "starts"), attribute(piece, "ends"):
+        case [start], [end]:
+            return bool(abs(end - start) == 1 or (start == -1 and end >= 2**31 - 1))
+    return False

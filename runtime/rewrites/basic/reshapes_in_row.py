@@ -1,0 +1,26 @@
+"""A Reshape and the Reshapes, Squeezes and Unsqueezes of static size after it are one Reshape."""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import attribute, only_reader
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import static_shape
+
+
+@rule("ReshapeFusion", level="basic", order=70, ops=("Reshape",), since=(1, 22))
+def fuse_reshapes(graph: WorkingGraph, first: ir.Node) -> None:
+    if attribute(first, "allowzero"):
+        return
+    chain = [first]
+    while (
+        (reader := only_reader(chain[-1], "Reshape", "Squeeze", "Unsqueeze"))
+        and reader.inputs[0] is chain[-1].outputs[0]
+        and static_shape(reader.outputs[0]) is not None
+        and not attribute(reader, "allowzero")
+    ):
+        chain.append(reader)
+    shape = static_shape(chain[-1].outputs[0])
+    if len(chain) > 1 and shape is not None and 0 not in shape:
+        graph.fuse(chain, "Reshape", [first.inputs[0], graph.constant(np.array(shape, np.int64), like=first)])

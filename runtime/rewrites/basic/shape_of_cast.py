@@ -1,0 +1,15 @@
+"""Shape(Cast(x)) is Shape(x)."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import is_op
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+
+@rule("PreShapeNodeElimination", level="basic", order=10, ops=("Cast",), since=(1, 16))
+def eliminate_cast_before_shape(graph: WorkingGraph, node: ir.Node) -> None:
+    readers = node.successors()
+    only_shapes = all(is_op(reader, "Shape") and reader.graph is node.graph for reader in readers)
+    if readers and only_shapes and graph.version(readers[0]) >= 13 and graph.can_bypass(node):
+        graph.bypass(node)

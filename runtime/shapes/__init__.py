@@ -1,0 +1,1 @@
+"""Types and shapes, known as far as ONNX Runtime knows them and no further."""

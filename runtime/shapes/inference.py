@@ -1,0 +1,159 @@
+"""Infer one node's results, as ORT does: ONNX's own rule for the op, merged into what was known before."""
+
+import functools
+import re
+from collections.abc import Hashable, Mapping, Sequence
+
+import onnx
+import onnx_ir as ir
+
+from workbench.runtime.providers.operators import Schema
+from workbench.runtime.providers.releases import release_for
+from workbench.runtime.records.target import Target
+from workbench.runtime.shapes import contrib, control_flow, propagation
+from workbench.runtime.shapes.facts import UNKNOWN, Fact, refine
+from workbench.runtime.shapes.standard import onnx_schema
+from workbench.runtime.shapes.values import Array, as_tensor, bodies_of, constant_array, dims
+
+# Only these ops' shapes hang on their inputs' values. Leaving values out elsewhere lets far more answers be reused.
+_READS_EVERY_VALUE = re.compile("ConstantOfShape|Range|.*Window|MelWeightMatrix")
+_READS_LATER_VALUES = re.compile(
+    "AffineGrid|CenterCropPad|Col2Im|DFT|Expand|MaxUnpool|OneHot|Pad|Reduce.*|Reshape|Resize|STFT|Slice|Split.*|Squeeze"
+    "|Tile|TopK|Unsqueeze|Upsample"
+)
+# The installed onnx checks more than the one inside any ORT release. These ops' shape checks are in all of them.
+_ALWAYS_CHECKED = re.compile(
+    "Add|Sub|Mul|Div|Pow|Where|Equal|Less|Greater|And|Or|Sum|Min|Max|MatMul|Concat|Transpose|Reshape|Expand|Squeeze"
+    "|Unsqueeze|Split|Gather|Flatten|Softmax"
+)
+
+
+class Inference:
+    def __init__(self, opsets: Mapping[str, int], target: Target) -> None:
+        self.problems: dict[ir.Node, str] = {}
+        """The nodes that ONNX's rules reject, and why."""
+        self._opsets = opsets
+        self._release = release_for(target)
+        self._propagates = target.release >= propagation.SINCE
+        self._answers: dict[Hashable, Sequence[Fact] | str] = {}
+
+    def schema_version(self, node: ir.Node) -> int:
+        schema = self._schema(node)
+        return schema.since if schema else 0
+
+    def infer(self, node: ir.Node, update_body: control_flow.UpdateBody) -> list[ir.Value]:
+        """Refine the node's results, and return those of which more is now known."""
+        opset = self._opsets.get(node.domain, 1)
+        schema = onnx_schema(node.domain, node.op_type, opset)
+        if node.attributes and bodies_of(node):
+            facts = control_flow.infer(node, opset, update_body)
+        elif schema is None or any(value is not None and value.type is None for value in node.inputs):
+            facts = self._by_schema(node)
+        else:
+            facts = self._standard(node, schema)
+        changed = [value for value, fact in zip(node.outputs, facts, strict=False) if self._merge(node, value, fact)]
+        if self._propagates and propagation.propagate(node):
+            return list(node.outputs)
+        return changed
+
+    def _merge(self, node: ir.Node, value: ir.Value, fact: Fact) -> bool:
+        declared, inferred = value.type, fact.type
+        if declared is not None and inferred is not None and declared.dtype != inferred.dtype:
+            self.problems[node] = (
+                f"{value.name} is declared {declared.dtype.name.lower()}, and it makes {inferred.dtype.name.lower()}"
+            )
+        return refine(value, fact)
+
+    def _standard(self, node: ir.Node, schema: onnx.defs.OpSchema) -> Sequence[Fact]:
+        arrays = _steering_values(node)
+        key = (
+            schema,
+            tuple([value and (_type_key(value.type), dims(value)) for value in node.inputs]),
+            tuple([(slot, array.tobytes()) for slot, array in arrays.items()]),
+            tuple([(name, _attribute_key(attribute)) for name, attribute in node.attributes.items()]),
+            tuple([bool(value.name) for value in node.outputs]),
+        )
+        answer = self._answers.get(key)
+        if answer is None:
+            answer = self._answers[key] = self._ask_onnx(node, schema, arrays)
+        if isinstance(answer, str):
+            self.problems[node] = answer
+            return self._by_schema(node)
+        return answer
+
+    def _by_schema(self, node: ir.Node) -> Sequence[Fact]:
+        return contrib.infer(node, self._schema(node))
+
+    def _schema(self, node: ir.Node) -> Schema | None:
+        return self._release.schema(node.domain, node.op_type, self._opsets.get(node.domain, 1))
+
+    def _ask_onnx(self, node: ir.Node, schema: onnx.defs.OpSchema, arrays: Mapping[int, Array]) -> Sequence[Fact] | str:
+        inputs = [f"input {slot}" if value else "" for slot, value in enumerate(node.inputs)]
+        outputs = [f"output {slot}" if value.name else "" for slot, value in enumerate(node.outputs)]
+        proto = onnx.NodeProto(op_type=node.op_type, domain=node.domain, input=inputs, output=outputs)
+        proto.attribute.extend(_attribute_proto(attribute) for attribute in node.attributes.values())
+        types = {name: type_proto(value) for name, value in zip(inputs, node.inputs, strict=True) if value}
+        data = {inputs[slot]: ir.serde.serialize_tensor(as_tensor(array)) for slot, array in arrays.items()}
+        imports = [onnx.helper.make_opsetid(domain, version) for domain, version in self._opsets.items()]
+        try:
+            found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data, opset_imports=imports)
+        except onnx.checker.ValidationError as error:
+            return _complaint(error)
+        except (onnx.shape_inference.InferenceError, RuntimeError, ValueError, IndexError) as error:
+            return _complaint(error) if _ALWAYS_CHECKED.fullmatch(node.op_type) else self._by_schema(node)
+        return [_fact(found[name]) if name in found else UNKNOWN for name in outputs]
+
+
+def type_proto(value: ir.Value) -> onnx.TypeProto:
+    proto = onnx.TypeProto()
+    if value.type is not None:
+        ir.serde.serialize_type_into(proto, value.type)
+        if value.shape is not None:
+            ir.serde.serialize_shape_into(proto, value.shape)
+    return proto
+
+
+def _complaint(error: Exception) -> str:
+    return str(error).rpartition("Error] ")[2].strip().partition("\n")[0].rstrip(".")[:300]
+
+
+def _fact(proto: onnx.TypeProto) -> Fact:
+    try:
+        return Fact(ir.serde.deserialize_type_proto_for_type(proto), ir.serde.deserialize_type_proto_for_shape(proto))
+    except ir.serde.SerdeError:  # onnx_ir has no map type
+        return UNKNOWN
+
+
+@functools.cache
+def _first_steering_slot(op: str) -> int | None:
+    return 0 if _READS_EVERY_VALUE.fullmatch(op) else 1 if _READS_LATER_VALUES.fullmatch(op) else None
+
+
+def _steering_values(node: ir.Node) -> dict[int, Array]:
+    first = _first_steering_slot(node.op_type)
+    if first is None:
+        return {}
+    found = {}
+    for slot, value in enumerate(node.inputs[first:], first):
+        array = constant_array(value)
+        if array is not None or (array := propagation.propagated(value)) is not None:
+            found[slot] = array
+    return found
+
+
+def _type_key(value_type: ir.TypeProtocol | None) -> Hashable:
+    return value_type.dtype if isinstance(value_type, ir.TensorType) else repr(value_type)
+
+
+def _attribute_key(attribute: ir.Attr) -> Hashable:
+    value = attribute.value
+    if attribute.type is ir.AttributeType.TENSOR:
+        return value.dtype, value.shape.numpy()
+    return (type(value), value) if isinstance(value, int | float | str | bytes | tuple) else repr(value)
+
+
+def _attribute_proto(attribute: ir.Attr) -> onnx.AttributeProto:
+    if attribute.type is ir.AttributeType.TENSOR:  # No rule reads its values, which may be large or absent.
+        outline = onnx.TensorProto(data_type=attribute.value.dtype, dims=attribute.value.shape.numpy())
+        return onnx.helper.make_attribute(attribute.name, outline)
+    return ir.serde.serialize_attribute(attribute)
