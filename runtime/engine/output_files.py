@@ -1,0 +1,40 @@
+"""Save a run's outputs as an .npz file that NumPy opens without pickle."""
+
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from workbench.runtime.files import written_whole
+
+
+def write_outputs(outputs: Mapping[str, Any], path: Path, inputs: Iterable[Path] = ()) -> None:
+    # np.savez takes the names as keywords, and so cannot save an output called "file".
+    with written_whole(path, inputs) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, array in flattened(outputs):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, _storable(array), allow_pickle=False)
+
+
+def flattened(outputs: Mapping[str, Any]) -> Iterator[tuple[str, npt.NDArray[Any]]]:
+    """A sequence gives NAME.0, NAME.1 and so on, a map NAME.keys and NAME.values, and an absent optional nothing."""
+    for name, value in outputs.items():
+        if isinstance(value, list):
+            yield from flattened({f"{name}.{position}": item for position, item in enumerate(value)})
+        elif isinstance(value, dict):
+            yield f"{name}.keys", np.array(list(value))
+            yield f"{name}.values", np.array(list(value.values()))
+        elif value is not None:
+            yield name, np.asarray(value)
+
+
+def _storable(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """The format has no bfloat16, float8 or 4-bit types, so those are widened, which loses nothing."""
+    if array.dtype == object:
+        return array.astype(str)
+    if array.dtype.type.__module__ == "ml_dtypes":
+        return array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+    return array
