@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import onnx_ir as ir
 
 from workbench.runtime.providers.operators import Kernel, Operator, SlotTypes, opsets_text
-from workbench.runtime.providers.releases import known_releases, load_release, release_for, version_numbers
+from workbench.runtime.providers.releases import later_releases, release_for
 from workbench.runtime.providers.tables.table import Release
 from workbench.runtime.providers.type_names import type_name
 from workbench.runtime.records.plan import Reason
 from workbench.runtime.records.target import PROVIDER_LABELS, Provider, Target
+
+MissCode: TypeAlias = Literal["no_kernel", "opset_gap", "type_gap"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class Miss:
-    code: Literal["no_kernel", "opset_gap", "type_gap"]
+    code: MissCode
     text: str
     opsets: tuple[int, ...] = ()
     """The model opsets at which the provider does take these types."""
@@ -67,8 +69,7 @@ def closing_release(
     target: Target, provider: Provider, domain: str, op: str, opset: int, inputs: SlotTypes, outputs: SlotTypes
 ) -> str | None:
     """The first release after the target's that loads this opset and has a kernel for these types."""
-    later = (version for version in known_releases() if version_numbers(version) > version_numbers(target.ort))
-    for release in map(load_release, later):
+    for release in later_releases(target.ort):
         found = find_signature(release, provider, domain, op, opset, inputs, outputs)
         if isinstance(found, Match) and opset <= release.opsets.get(domain, opset):
             return release.version
@@ -115,7 +116,6 @@ def _opsets_taking(
 ) -> tuple[int, ...]:
     return tuple(
         opset
-        for opset in operator.opsets(kernels)
-        if (schema := operator.schema(opset))
+        for opset, schema in operator.valid_opsets().items()
         if any(kernel.fits(schema.since) and not kernel.rejects(schema.bind(inputs, outputs)) for kernel in kernels)
     )

@@ -30,12 +30,16 @@ class Schema:
     """Each attribute's type ("INT", "FLOATS"), and whether it is required."""
     deprecated: bool = False
 
+    def key(self, parameter: Parameter) -> str:
+        """What kernels call it: its type variable or, where its type is fixed, its name."""
+        return parameter.type if parameter.type in self.types else parameter.name
+
     def bind(self, inputs: SlotTypes, outputs: SlotTypes) -> dict[str, str]:
         """The type of the first tensor present for each key that a kernel may constrain."""
         bound: dict[str, str] = {}
         for parameter, actual in (*zip(self.inputs, inputs, strict=False), *zip(self.outputs, outputs, strict=False)):
             if actual is not None:
-                bound.setdefault(parameter.type if parameter.type in self.types else parameter.name, actual)
+                bound.setdefault(self.key(parameter), actual)
         return bound
 
     def output_types(self, inputs: SlotTypes, count: int) -> list[str | None]:
@@ -81,14 +85,15 @@ class Operator:
         """The schema in force: the newest that is not above the model's opset."""
         return next((schema for schema in reversed(self.schemas) if schema.since <= opset), None)
 
+    def valid_opsets(self) -> dict[int, Schema]:
+        """The model opsets at which the operator may be used, with the schema in force at each."""
+        schemas = {opset: self.schema(opset) for opset in range(1, self.newest_opset + 1)}
+        return {opset: schema for opset, schema in schemas.items() if schema and not schema.deprecated}
+
     def opsets(self, kernels: Sequence[Kernel]) -> tuple[int, ...]:
         """The model opsets at which any of these kernels fits."""
-        return tuple(
-            opset
-            for opset in range(1, self.newest_opset + 1)
-            if (schema := self.schema(opset)) and not schema.deprecated
-            if any(kernel.fits(schema.since) for kernel in kernels)
-        )
+        valid = self.valid_opsets()
+        return tuple(opset for opset in valid if any(kernel.fits(valid[opset].since) for kernel in kernels))
 
 
 def spans(numbers: Iterable[int]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,11 @@ def load_release(version: str) -> Release:
     return Release.read(FOLDER / f"{resolve_release(version)}{SUFFIX}")
 
 
+def later_releases(version: str) -> Iterator[Release]:
+    """Oldest first, each loaded when it is reached."""
+    return (load_release(known) for known in known_releases() if version_numbers(known) > version_numbers(version))
+
+
 def release_for(target: Target) -> Release:
     """The table that a target is planned with."""
     if target.kernels is None:
@@ -114,7 +120,7 @@ def _read_dump(path: str, stamp: int) -> dict[str, Any]:
 def _user_release(path: str, stamp: int, neighbour: str) -> Release:
     try:
         release = compile_table(_read_dump(path, stamp), load_release(neighbour))
-        ceilings = [release.ir_version, *release.opsets.values()]
+        ceilings = [release.ir_version, release.opsets[""], *release.opsets.values()]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _not_a_table(path) from error
     if not all(isinstance(ceiling, int) and ceiling < 10_000 for ceiling in ceilings):

@@ -29,7 +29,7 @@ def make_target(
 ) -> Target:
     table = None if kernels is None else fspath(kernels)
     target = Target(
-        ep=parse_providers(ep),
+        ep=(*(provider for provider in named_providers(ep) if provider != "cpu"), "cpu"),
         ort=_release(ort, table),
         level=_level(level),
         dims={name: _size(name, size) for name, size in (dims or {}).items()},
@@ -41,13 +41,12 @@ def make_target(
     return target
 
 
-def parse_providers(ep: str | Iterable[str]) -> tuple[Provider, ...]:
-    """In priority order, with the CPU last."""
-    providers = [parse_provider(word) for word in _words(ep) or [""]]
-    return (*dict.fromkeys(provider for provider in providers if provider != "cpu"), "cpu")
+def named_providers(ep: str | Iterable[str]) -> tuple[Provider, ...]:
+    """In the order given, each once."""
+    return tuple(dict.fromkeys(map(_provider, _words(ep) or [""])))
 
 
-def parse_provider(word: str) -> Provider:
+def _provider(word: str) -> Provider:
     provider = _PROVIDERS.get(word.lower().removesuffix("executionprovider"))
     if provider is None:
         raise WorkbenchError(f"Unknown provider {word!r}. Choose from {', '.join(PROVIDER_LABELS)}.")

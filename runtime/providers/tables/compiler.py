@@ -24,16 +24,16 @@ ORT_NAMES: dict[Provider, str] = {
 TABLED: tuple[Provider, ...] = ("cpu", "cuda", "dml")
 """QNN has no kernel registry: it is asked about each node."""
 
-_NOT_PUBLISHED = ("", "NonMaxSuppression")
-"""CUDA has this kernel, and OperatorKernels.md leaves it out."""
-
 
 def compile_table(dump: Row, neighbour: Release) -> Release:
     """Only `kernels` must be in the dump."""
     opsets = dump.get("opsets", neighbour.opsets)
-    registries, caveats = {}, {}
+    registries: dict[Provider, Registry] = {}
+    caveats = {}
     for provider in TABLED:
-        registries[provider], caveats[provider] = _registry(dump["kernels"], provider, neighbour)
+        rows = [row for row in dump["kernels"] if row["provider"] == ORT_NAMES[provider]]
+        cuda = registries.get("cuda") or _registry_of(neighbour, "cuda")
+        registries[provider], caveats[provider] = _registry(rows, provider, neighbour, cuda)
     schemas = _read_schemas(dump["schemas"]) if dump.get("schemas") else _borrow_schemas(neighbour, opsets)
     lines = {}
     for name in schemas.keys() | {name for registry in registries.values() for name in registry}:
@@ -44,25 +44,32 @@ def compile_table(dump: Row, neighbour: Release) -> Release:
     return Release(version, dump.get("ir_version", neighbour.ir_version), opsets, caveats, lines)
 
 
-def _registry(all_rows: Sequence[Row], provider: Provider, neighbour: Release) -> tuple[Registry, list[str]]:
+def _registry(
+    rows: Sequence[Row], provider: Provider, neighbour: Release, cuda: Registry
+) -> tuple[Registry, list[str]]:
+    """The provider's kernels and their caveats. `cuda` lends host slots to rows that have none."""
     label = PROVIDER_LABELS[provider]
-    rows = [row for row in all_rows if row["provider"] == ORT_NAMES[provider]]
     if not rows:
-        carried = f"The {label} kernels are carried over from ORT {neighbour.version}."
-        return _registry_of(neighbour, provider), [carried, *neighbour.caveats[provider]]
+        inherited = neighbour.caveats[provider]
+        carried = f"The {label} kernels are carried over from ORT"
+        own = [] if any(text.startswith(carried) for text in inherited) else [f"{carried} {neighbour.version}."]
+        return _registry_of(neighbour, provider), [*own, *inherited]
     registry: Registry = defaultdict(list)
     for row in rows:
         _merge(registry[row["domain"], row["op"]], _read_kernel(row))
+    if all(row["types"] for row in rows):
+        # OperatorKernels.md leaves out the kernels that constrain no type, such as NonMaxSuppression.
+        for name, kernels in _registry_of(neighbour, provider).items():
+            if not any(kernel.types for kernel in kernels):
+                registry.setdefault(name, kernels)
     if provider == "cpu" or all("cpu_inputs" in row for row in rows):
         return registry, []
-    donors = _registry_of(neighbour, "cuda")
-    for name in registry.keys() & donors.keys():
-        registry[name] = [_with_host_slots(kernel, donors[name]) for kernel in registry[name]]
-    if provider == "cuda" and _NOT_PUBLISHED in donors:
-        registry.setdefault(_NOT_PUBLISHED, donors[_NOT_PUBLISHED])
+    for name in registry.keys() & cuda.keys():
+        registry[name] = [_with_host_slots(kernel, cuda[name]) for kernel in registry[name]]
+    lender = f"ORT {neighbour.version}" if provider == "cuda" else "CUDA"
     return registry, [
-        f"The {label} table does not say which tensors stay in host memory. That is borrowed from CUDA in "
-        f"ORT {neighbour.version}, so the prediction of copies and shape nodes is weaker."
+        f"The {label} table has no host-memory slots. They are borrowed from {lender}, "
+        "so the prediction of copies and shape nodes is weaker."
     ]
 
 
