@@ -1,0 +1,69 @@
+"""Run a script beside ONNX Runtime in a child process, where a crash cannot take us with it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.runtime.errors import WorkbenchError
+
+
+class InstallationError(WorkbenchError):
+    """ONNX Runtime, or one of its providers, is missing or does not work."""
+
+    def __init__(self, cause: str, remedy: str, *, missing: bool = False) -> None:
+        super().__init__(f"{cause}\nRemedy: {remedy}")
+        self.cause, self.remedy, self.missing = cause, remedy, missing
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    status: int
+    log: str
+
+    @property
+    def last_line(self) -> str:
+        return self.log.strip().rpartition("\n")[2][:300]
+
+    @property
+    def how(self) -> str:
+        """How the process ended, for a message."""
+        if self.status < 0:
+            return signal.strsignal(-self.status) or f"signal {-self.status}"
+        return f"exit status {self.status}: {self.last_line}" if self.last_line else f"exit status {self.status}"
+
+    def import_failure(self) -> InstallationError:
+        """The error for a child that ended before it wrote anything."""
+        if "No module named 'onnxruntime'" in self.log:
+            remedy = "pip install onnxruntime  (onnxruntime-gpu for CUDA)"
+            return InstallationError("ONNX Runtime is not installed.", remedy, missing=True)
+        cause = f"ONNX Runtime is installed but does not start ({self.how})."
+        return InstallationError(cause, "pip install --force-reinstall onnxruntime")
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    """Where to find ONNX Runtime. By default it is in our own environment."""
+
+    python: str = sys.executable
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, script: Path, argument: Path) -> Exit:
+        done = subprocess.run(
+            [self.python, str(script), str(argument)],
+            env={**os.environ, "ORT_DISABLE_TELEMETRY": "1", **self.environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
+        # The log is coloured, and on Windows it comes as wide characters.
+        log = re.sub(r"\x1b\[[\d;]*m|[\0\r]", "", done.stdout.decode(errors="replace"))
+        return Exit(done.returncode, log)
+
+
+INSTALLED = Installation()
