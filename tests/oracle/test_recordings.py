@@ -1,0 +1,22 @@
+"""The planner against the real ONNX Runtime's recorded answers."""
+
+import pytest
+
+from tests.oracle.recordings import CASES, MODELS, fingerprint, read_proto, read_recording
+from workbench.runtime.model.loading import from_proto
+from workbench.runtime.planning.planner import make_plan
+from workbench.runtime.providers.targets import make_target
+from workbench.runtime.verification.comparison import compare
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_plan_is_what_onnx_runtime_did(name, case):
+    proto = read_proto(name)
+    recorded, observations = read_recording(name)
+    assert recorded == fingerprint(proto), f"The model has changed. Run: python -m tests.oracle.recordings {name}"
+
+    plan = make_plan(from_proto(proto), make_target(*case.split())).plan
+
+    _, differences = compare(plan, observations[case])
+    assert [difference.text for difference in differences] == []

@@ -1,0 +1,29 @@
+"""Unmodified onnxruntime-gpu wheels, 1.17 and later, made to work with no GPU. Linux x86-64 only."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.oracle import stand_ins
+from workbench.runtime.providers.releases import version_numbers
+from workbench.runtime.verification.child import Installation
+
+CACHE = Path.home() / ".cache" / "ort-oracle"
+
+
+def install(name, requirement):
+    folder = CACHE / name
+    if not folder.exists():
+        options = ["--quiet", "--no-deps", "--no-compile", "--target", str(folder)]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, requirement], check=True)
+    return folder
+
+
+def gpu_wheel(version):
+    """Downloads about 300 MB the first time."""
+    paths = [install(f"gpu-{version}", f"onnxruntime-gpu=={version}")]
+    if version_numbers(version) < (1, 19):
+        paths.append(install("numpy-1", "numpy<2"))
+    libraries = stand_ins.build(paths[0])
+    return Installation(environment={"PYTHONPATH": os.pathsep.join(map(str, paths)), "LD_LIBRARY_PATH": str(libraries)})
