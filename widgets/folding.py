@@ -1,9 +1,12 @@
 """Which name scopes are shown as one row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 Scope: TypeAlias = tuple[str, ...]
+
+OVERVIEW_SCOPES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +33,9 @@ class Folds:
         while covering := folds.covering(scope):
             folds = folds.toggle(covering)
         return folds
+
+
+def overview(scopes: Collection[Scope]) -> Folds:
+    """As much detail as still gives about a screenful of scopes."""
+    depths = range(max(map(len, scopes), default=0), 1, -1)
+    return Folds(next((d for d in depths if len({scope[:d] for scope in scopes}) <= OVERVIEW_SCOPES), 1))

@@ -1,6 +1,6 @@
 """Find nodes and their neighbours in a graph record."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from workbench.runtime.records.graph import Graph, Node
@@ -11,6 +11,7 @@ class GraphIndex:
         self.graph = graph
         self.nodes = {node.name: node for node in graph.nodes}
         self.producer = {tensor: node for node in graph.nodes for tensor in node.outputs if tensor}
+        self.scopes = {node.scope for node in graph.nodes}
         self._readers: dict[str, list[Node]] = defaultdict(list)
         self._children: dict[str | None, list[Node]] = defaultdict(list)
         for node in graph.nodes:
@@ -48,3 +49,15 @@ class GraphIndex:
 
     def consumers(self, node: Node) -> list[Node]:
         return list({reader.name: reader for tensor in node.outputs for reader in self.readers(tensor)}.values())
+
+    def around(self, start: Node) -> Iterator[Node]:
+        """The nodes connected to this one, nearest first, and consumers before producers."""
+        seen = {start.name}
+        queue = deque([start])
+        while queue:
+            node = queue.popleft()
+            for neighbour in (*self.consumers(node), *self.producers(node), *self.ancestors(node)[-1:]):
+                if neighbour.name not in seen:
+                    seen.add(neighbour.name)
+                    queue.append(neighbour)
+                    yield neighbour

@@ -15,7 +15,7 @@ from workbench.widgets.graph_index import GraphIndex
 from workbench.widgets.node_labels import measured_on, predicted_for, tone_of
 from workbench.widgets.outline import Row
 from workbench.widgets.plan_index import PlanIndex, place_of
-from workbench.widgets.sheet import SEVERITY_TONES, Block, Field, Heading, Histogram, Paragraph, Sheet
+from workbench.widgets.sheet import SEVERITY_TONES, Block, Drawing, Field, Heading, Histogram, Paragraph, Phrase, Sheet
 from workbench.widgets.step_details import describe_step
 
 Statistics: TypeAlias = Mapping[str, TensorStatistics]
@@ -50,6 +50,7 @@ def describe_node(index: PlanIndex, node: Node, statistics: Statistics = NO_STAT
         *_tensors(graph, "Inputs", node.inputs, statistics),
         *_tensors(graph, "Outputs", node.outputs, statistics),
         *_attributes(graph, node),
+        *_near_misses(index, node),
         *_lineage(index, node),
     ]
 
@@ -73,17 +74,19 @@ def _placement(index: PlanIndex, node: Node) -> Iterator[Block]:
         if kind := _KINDS[worker.kind]:
             rule = index.fused_by.get(worker.name)
             yield Field("Made", f"{kind} by {rule}" if rule else kind)
-        if worker.reason:
-            yield Field("Why", worker.reason.text)
         if worker.kernel:
-            yield Field("Kernel", worker.kernel)
+            yield Field("ORT kernel", worker.kernel)
+        if worker.reason:
+            yield Field("Why", worker.reason.text, "warning" if index.falls_back(worker) else "plain")
     for finding in index.findings_at(node):
-        if finding.harmless:
+        if finding.severity == "info":
             continue
-        if not any(worker.reason and worker.reason.text in finding.text for worker in workers):
+        if not any(worker.reason and worker.reason.code == finding.code for worker in workers):
             yield Field("Finding", finding.text, SEVERITY_TONES[finding.severity])
+        if finding.fixed_in:
+            yield Field("Closed in", f"ORT {finding.fixed_in}")
         if finding.remedy:
-            yield Field("Remedy", finding.remedy, "accent")
+            yield Field("Remedy", finding.remedy)
 
 
 def _tensors(graph: GraphIndex, title: str, names: Sequence[str], statistics: Statistics) -> Iterator[Block]:
@@ -94,7 +97,7 @@ def _tensors(graph: GraphIndex, title: str, names: Sequence[str], statistics: St
     yield Heading(title, "values from the last run" if outputs and any(name in statistics for name in names) else "")
     for name in present[:MOST_LINKS]:
         neighbour = next(iter(graph.readers(name)), None) if outputs else graph.producer.get(name)
-        yield Paragraph(name, link=place_of(neighbour) if neighbour else None)
+        yield Drawing([Phrase(name, "accent" if neighbour else "plain")], place_of(neighbour) if neighbour else None)
         yield from _tensor(graph, name, statistics, with_values=outputs)
     if len(present) > MOST_LINKS:
         yield Paragraph(f"and {len(present) - MOST_LINKS:,} more", "muted")
@@ -133,6 +136,12 @@ def _attributes(graph: GraphIndex, node: Node) -> Iterator[Block]:
     yield from (Field(name, value) for name, value in node.attributes.items() if name not in bodies)
     for body, nodes in bodies.items():
         yield Field(body or "body", counted(len(nodes), "node"), link=place_of(nodes[-1]))
+
+
+def _near_misses(index: PlanIndex, node: Node) -> Iterator[Block]:
+    for miss in index.near_misses_at(node):
+        yield Heading(f"Not fused by {miss.rule}")
+        yield Paragraph(miss.blocker, "muted")
 
 
 def _lineage(index: PlanIndex, node: Node) -> Iterator[Block]:

@@ -36,6 +36,19 @@ class Outline:
     width: int
     """In lanes."""
 
+    def enclosing_scope(self, position: int) -> Scope:
+        """The innermost scope that would fold this row together with a row next to it."""
+        beside = [row for row in self.rows[max(position - 2, 0) : position + 3] if row.nodes]
+        row = self.rows[position] if self.rows else None
+        if row is None or not row.nodes:
+            return ()
+        at = next(n for n, other in enumerate(beside) if other is row)
+        neighbours = [other.nodes[0].scope for other in beside[max(at - 1, 0) : at + 2] if other is not row]
+        scope = row.scope[:-1] if row.kind == "group" else row.nodes[0].scope
+        while scope and not any(other[: len(scope)] == scope for other in neighbours):
+            scope = scope[:-1]
+        return scope
+
 
 def is_computation(node: Node) -> bool:
     return node.op != "Constant"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from workbench.runtime.records.graph import Graph, Node
 from workbench.runtime.records.plan import Cast, Copy, Finding, Fusion, NearMiss
@@ -10,7 +11,7 @@ from workbench.widgets.formatting import byte_size, counted, tensor_text
 from workbench.widgets.graph_index import GraphIndex
 from workbench.widgets.lanes import draw
 from workbench.widgets.node_details import node_links
-from workbench.widgets.node_labels import mark, measured_on, predicted_for
+from workbench.widgets.node_labels import mark, measured_on, predicted_for, tone_of
 from workbench.widgets.outline import build_outline
 from workbench.widgets.plan_index import Place, PlanIndex, place_of
 from workbench.widgets.sheet import SEVERITY_TONES, Block, Drawing, Field, Heading, Paragraph, Phrase, SideBySide
@@ -25,7 +26,6 @@ def nodes_named(graph: GraphIndex, names: Sequence[str]) -> list[Node]:
 def describe_plan(index: PlanIndex) -> Iterator[Block]:
     plan, model = index.plan, index.plan.model
     yield Heading("The whole plan", predicted_for(index))
-    yield Paragraph(plan.verdict)
     yield from (Paragraph(caveat, "warning") for caveat in plan.caveats)
     placed = Counter(node.ep for node in plan.nodes if node.kind != "copy")
     yield from (Field(PROVIDER_LABELS[ep], counted(count, "node")) for ep, count in placed.most_common())
@@ -56,7 +56,7 @@ def describe_finding(index: PlanIndex, finding: Finding) -> Iterator[Block]:
         yield Field("Closed in", f"ORT {finding.fixed_in}")
     if finding.remedy:
         yield Heading("Remedy")
-        yield Paragraph(finding.remedy, "accent")
+        yield Paragraph(finding.remedy)
     for title, names in (("At the root", finding.nodes), ("Knock-on", finding.knock_on)):
         if nodes := nodes_named(index.source, names):
             yield Heading(title, counted(len(nodes), "node"))
@@ -66,23 +66,46 @@ def describe_finding(index: PlanIndex, finding: Finding) -> Iterator[Block]:
 def describe_fusion(index: PlanIndex, fusion: Fusion) -> Iterator[Block]:
     before, after = nodes_named(index.source, fusion.before), nodes_named(index.planned, fusion.after)
     yield Heading(fusion.rule, predicted_for(index))
+    yield from _shared_path(before)
     yield SideBySide(
         [Heading("Before", counted(len(before), "node")), *_diagram(index, before)],
-        [Heading("After", counted(len(after), "node")), *_diagram(index, after)],
+        [Heading("After", counted(len(after), "node")), *_diagram(index, after), *_outcome(index, after)],
     )
+
+
+def _outcome(index: PlanIndex, nodes: Sequence[Node]) -> Iterator[Block]:
+    if len(nodes) != 1:
+        return
+    yield Paragraph("")
+    yield Field("Runs on", PROVIDER_LABELS[index.nodes[nodes[0].name].ep], tone_of(index, nodes[0]))
+    yield from (Field("Gives", tensor_text(index.plan.tensors.get(name))) for name in nodes[0].outputs[:1])
+    yield from (Field(name, value) for name, value in nodes[0].attributes.items())
 
 
 def describe_near_miss(index: PlanIndex, miss: NearMiss) -> Iterator[Block]:
     yield Heading(f"Not fused by {miss.rule}", predicted_for(index))
     yield Paragraph(miss.blocker, "warning")
+    nodes = nodes_named(index.source, miss.nodes)
     yield Heading("The pattern so far")
-    yield from _diagram(index, nodes_named(index.source, miss.nodes))
+    yield from _shared_path(nodes)
+    yield from _diagram(index, nodes)
+
+
+def _common_path(nodes: Sequence[Node]) -> str:
+    levels = zip(*(node.name.split("/")[:-1] for node in nodes), strict=False)
+    return "".join(f"{names[0]}/" for names in takewhile(lambda names: len(set(names)) == 1, levels))
+
+
+def _shared_path(nodes: Sequence[Node]) -> Iterator[Block]:
+    if path := _common_path(nodes).strip("/"):
+        yield Paragraph(f"in {path}", "muted")
 
 
 def _diagram(index: PlanIndex, nodes: Sequence[Node]) -> Iterator[Block]:
     """A few nodes with their lanes. Names are given from where they start to differ."""
     part = GraphIndex(Graph(tuple(_in_graph_order(nodes[:MOST_DRAWN])), {}, (), ()))
     outline = build_outline(part, nodes[0].parent if nodes else None)
+    path = _common_path(nodes)
     op_width = max((len(row.nodes[0].op) for row in outline.rows), default=0)
     for row, lanes in zip(outline.rows, outline.lanes, strict=True):
         node = row.nodes[0]
@@ -90,7 +113,7 @@ def _diagram(index: PlanIndex, nodes: Sequence[Node]) -> Iterator[Block]:
         glyph = mark(index, node) if place_of(node).planned else Phrase("●", "muted")
         right = right.ljust(2 * outline.width - len(left) - 1)
         phrases = (Phrase(left, "faint"), glyph, Phrase(right, "faint"), Phrase(f"{node.op:{op_width}}  ", "strong"))
-        yield Drawing((*phrases, Phrase(node.name, "muted")), place_of(node))
+        yield Drawing((*phrases, Phrase(node.name.removeprefix(path), "muted")), place_of(node))
     if len(nodes) > MOST_DRAWN:
         yield Paragraph(f"and {len(nodes) - MOST_DRAWN:,} more", "muted")
 
@@ -110,7 +133,7 @@ def place_of_transfer(transfer: Cast | Copy) -> Place:
 
 def describe_cast(index: PlanIndex, cast: Cast) -> Iterator[Block]:
     yield Heading(f"{cast.source_type or '?'} → {cast.target_type or '?'}", predicted_for(index))
-    yield Paragraph(cast.node, link=place_of_transfer(cast))
+    yield Drawing([Phrase(cast.node, "accent")], place_of_transfer(cast))
     fate = "; the runtime removes it" * cast.removed
     yield Field("From", "The runtime adds it" if cast.added else f"The file{fate}")
     yield Field("Why", cast.cause)
@@ -122,8 +145,8 @@ def describe_cast(index: PlanIndex, cast: Cast) -> Iterator[Block]:
 
 def describe_copy(index: PlanIndex, copy: Copy) -> Iterator[Block]:
     yield Heading("Copy to the host" if copy.to_host else "Copy to the device", predicted_for(index))
-    yield Paragraph(copy.node, link=place_of_transfer(copy))
-    yield Field("Tensor", f"{copy.tensor} {tensor_text(index.plan.tensors.get(copy.tensor))}")
+    yield Drawing([Phrase(copy.tensor, "accent")], place_of_transfer(copy))
+    yield Field("Type", tensor_text(index.plan.tensors.get(copy.tensor)))
     if (node := index.nodes.get(copy.node)) and node.reason:
         yield Field("Why", node.reason.text)
     yield from _traffic(index, copy)
@@ -134,7 +157,7 @@ def _traffic(index: PlanIndex, transfer: Cast | Copy) -> Iterator[Block]:
     place = place_of_transfer(transfer)
     if node := index.node(place):
         graph = index.graph(place.planned)
-        for title, neighbours in (("After", graph.producers(node)), ("Before", graph.consumers(node))):
+        for title, neighbours in (("Comes from", graph.producers(node)), ("Goes to", graph.consumers(node))):
             if neighbours:
                 yield Heading(title)
                 yield from node_links(neighbours)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from workbench.runtime.records.graph import Node
-from workbench.runtime.records.plan import HOST_PREFERRED, Finding, Plan, PlannedNode
+from workbench.runtime.records.plan import HOST_PREFERRED, Finding, NearMiss, Plan, PlannedNode
 from workbench.runtime.records.profile import Profile, StepTime
 from workbench.runtime.records.target import Provider
 from workbench.widgets.graph_index import GraphIndex
@@ -27,7 +27,7 @@ class Rollup:
     fallbacks: int
     ms: float | None
     finding: Finding | None
-    """The worst that is rooted in one of them."""
+    """The worst error or warning that is rooted in one of them."""
 
 
 class PlanIndex:
@@ -43,6 +43,10 @@ class PlanIndex:
         for node in plan.nodes:
             for name in node.origin:
                 self._successors[name].append(node)
+        self._near_misses: dict[str, list[NearMiss]] = defaultdict(list)
+        for miss in plan.near_misses:
+            for name in miss.nodes:
+                self._near_misses[name].append(miss)
 
         ranks = {"error": 0, "warning": 1, "info": 2}
         found = (*plan.findings, *(profile.findings if profile else ()))
@@ -62,9 +66,9 @@ class PlanIndex:
 
     def _charge(self, step: StepTime) -> None:
         """A step's time is never split: in each graph, one node carries all of it."""
-        lead = Place(step.nodes[0])
-        for place in filter(None, (lead, self.counterpart(lead))):
-            self._ms[place] = self._ms.get(place, 0.0) + step.median_ms
+        for lead in map(Place, step.nodes[:1]):
+            for place in filter(None, (lead, self.counterpart(lead))):
+                self._ms[place] = self._ms.get(place, 0.0) + step.median_ms
 
     def graph(self, planned: bool) -> GraphIndex:
         return self.planned if planned else self.source
@@ -99,6 +103,10 @@ class PlanIndex:
         workers = self.workers(node)
         return bool(workers) and all(worker.shape_arithmetic for worker in workers)
 
+    def near_misses_at(self, node: Node) -> list[NearMiss]:
+        names = node.origin if isinstance(node, PlannedNode) else (node.name,)
+        return list(dict.fromkeys(miss for name in names for miss in self._near_misses.get(name, ())))
+
     def findings_at(self, node: Node) -> list[Finding]:
         return [self.findings[rank] for rank in self._ranks_at([node])]
 
@@ -129,7 +137,7 @@ class PlanIndex:
             Counter(worker.ep for worker in workers),
             sum(map(self.falls_back, workers)),
             sum(times) if times else None,
-            next((finding for finding in findings if not finding.harmless), None),
+            next((finding for finding in findings if finding.severity != "info"), None),
         )
 
 

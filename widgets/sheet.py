@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from workbench.runtime.records.plan import Severity
 from workbench.runtime.records.profile import TensorStatistics
 from workbench.widgets.plan_index import Place
+from workbench.widgets.summaries import TextTable
 
 Tone: TypeAlias = Literal["plain", "strong", "muted", "faint", "accent", "good", "warning", "error", "transfer"]
 
@@ -44,7 +45,7 @@ class Field:
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
-    """A line that is cut, not wrapped. Its last phrase is a name, and loses its start first."""
+    """A line that is cut, not wrapped. Its last phrase is a name, which is shortened to fit."""
 
     phrases: Sequence[Phrase]
     link: Place | None = None
@@ -61,5 +62,5 @@ class SideBySide:
     right: "Sheet"
 
 
-Block: TypeAlias = Heading | Paragraph | Field | Drawing | Histogram | SideBySide
+Block: TypeAlias = Heading | Paragraph | Field | Drawing | Histogram | SideBySide | TextTable
 Sheet: TypeAlias = Sequence[Block]

@@ -25,12 +25,18 @@ def describe_step(index: PlanIndex, step: StepTime) -> Iterator[Block]:
         yield Field("Rate", rates)
     if step.roofline_share is not None:
         yield Field("Roofline", f"{step.roofline_share:.0%} of what this machine attains")
-    for kernel in step.kernels[:MOST_KERNELS]:
+    for kernel in kernels_to_show(step)[:MOST_KERNELS]:
         yield Field("Kernel", f"{kernel.name}, {duration(kernel.median_us / 1000)}")
         if launch := launch_text(kernel):
             yield Field("", launch, "muted")
     if len(step.kernels) > MOST_KERNELS:
         yield Field("", f"and {len(step.kernels) - MOST_KERNELS:,} more", "muted")
+
+
+def kernels_to_show(step: StepTime) -> tuple[KernelTime, ...]:
+    """None for a step that is its own only kernel, which would say the same thing twice."""
+    kernels = step.kernels
+    return () if len(kernels) == 1 and kernels[0].name == step.op and not launch_text(kernels[0]) else kernels
 
 
 def rates_text(step: StepTime) -> str:

@@ -1,5 +1,6 @@
 """Fit phrases to terminal cells. All text passes through here, and comes out unable to steer the terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
@@ -8,10 +9,10 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from workbench.widgets.formatting import printable
 from workbench.widgets.sheet import Phrase, Tone
 
-Align: TypeAlias = Literal["left", "right", "end"]
-""""end" is left-aligned, and loses its start when it is too long: names differ most at their ends."""
+Align: TypeAlias = Literal["left", "right"]
 
 LONGEST_TEXT = 4000
+_ELLIPSES = re.compile("/?…(/…)*/?")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -25,15 +26,23 @@ def fit(phrases: Sequence[Phrase], width: int, align: Align = "left") -> list[Ph
     spare = width - sum(cell_len(phrase.text) for phrase in safe)
     if spare >= 0:
         return [Phrase(" " * spare), *safe] if align == "right" else [*safe, Phrase(" " * spare)]
-    if width < 1:
-        return []
-    if align == "end":
-        return _mirrored(_cut(_mirrored(safe), width))
-    return _cut(safe, width)
+    return _cut(safe, width) if width > 0 else []
 
 
-def _mirrored(phrases: Sequence[Phrase]) -> list[Phrase]:
-    return [Phrase(text[::-1], tone) for text, tone in reversed(phrases)]
+def shorten(name: str, width: int) -> str:
+    """A name within a width. It keeps what tells names apart: numbered scopes, and its end."""
+    parts = printable(name[-LONGEST_TEXT:]).split("/")
+    expendable = [n for n, part in enumerate(parts[:-2]) if not any(map(str.isdigit, part))]
+    expendable += [len(parts) - 2] * (len(parts) > 1 and not any(map(str.isdigit, parts[-2])))
+    text = "/".join(parts)
+    for position in expendable:
+        if cell_len(text) <= width:
+            break
+        parts[position] = "…"
+        text = _ELLIPSES.sub("…", "/".join(parts))
+    if cell_len(text) <= width:
+        return text
+    return "…" + set_cell_size(text[::-1], width - 1)[::-1] if width > 0 else ""
 
 
 def _cut(phrases: Sequence[Phrase], width: int) -> list[Phrase]:
@@ -48,7 +57,7 @@ def _cut(phrases: Sequence[Phrase], width: int) -> list[Phrase]:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces, and inside a word that is longer than a line."""
+    """Break at spaces. A word that is longer than a line breaks after a slash or comma, or else anywhere."""
     width = max(width, 2)
     shown = text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
     lines = [""]
@@ -59,7 +68,12 @@ def wrap(text: str, width: int) -> list[str]:
         elif cell_len(word) <= width:
             lines.append(word)
         else:
-            lines[-1:] = chop_cells(joined, width)
+            lines[-1] += " " * bool(lines[-1])
+            for piece in re.split("(?<=[/,])", word):
+                if cell_len(piece) <= width < cell_len(lines[-1] + piece):
+                    lines.append(piece)
+                else:
+                    lines[-1:] = chop_cells(lines[-1] + piece, width) or [""]
     return lines
 
 

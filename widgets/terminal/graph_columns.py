@@ -1,6 +1,10 @@
 """The columns of the lane graph."""
 
+from dataclasses import replace
+
+from workbench.runtime.records.graph import Tensor
 from workbench.runtime.records.plan import PlannedNode
+from workbench.runtime.records.target import PROVIDER_LABELS
 from workbench.widgets.formatting import byte_size, counted, duration, tensor_text
 from workbench.widgets.graph_index import GraphIndex
 from workbench.widgets.lanes import draw
@@ -8,7 +12,7 @@ from workbench.widgets.node_labels import mark, provider_label, tone_of
 from workbench.widgets.outline import Outline, Row
 from workbench.widgets.plan_index import PlanIndex, Rollup
 from workbench.widgets.sheet import SEVERITY_MARKS, SEVERITY_TONES, Phrase
-from workbench.widgets.terminal.cells import bar, fit, width_of
+from workbench.widgets.terminal.cells import bar, shorten, width_of
 from workbench.widgets.terminal.table import Column
 
 OP_WIDTHS = range(8, 19)
@@ -23,16 +27,18 @@ class GraphColumns:
         times = (sum(index.ms(node) or 0.0 for node in row.nodes) for row in outline.rows) if index.profile else ()
         self._slowest_ms = max(times, default=0.0) or 1.0
         longest_op = max((len(row.nodes[0].op) for row in outline.rows if row.kind == "node"), default=0)
-        op_width = min(max(longest_op, OP_WIDTHS[0]), OP_WIDTHS[-1])
+        self._op_width = min(max(longest_op, OP_WIDTHS[0]), OP_WIDTHS[-1])
+        labels = [PROVIDER_LABELS[ep] for ep in index.plan.target.ep] + ["removed"] * (graph is index.source)
+        provider_width = max(4, *map(len, labels)) + 3 * bool(self._rollups)
         self.columns: list[Column[int]] = [
             Column("", self._finding, 1),
-            Column("op", self._lanes_and_op, 2 * min(outline.width, 4) + op_width),
-            Column("name", self._name, 18, grow=3),
-            Column("provider", self._provider, 8),
-            Column("output", self._output, 17, grow=2, optional=1),
+            Column("op", self._lanes_and_op, 2 * min(outline.width, 4) + self._op_width, grow=int(outline.width > 4)),
+            Column("name", self._name, 17, grow=3),
+            Column("on", self._provider, provider_width),
+            Column("output", self._output, 16, grow=1, optional=1),
         ]
         if index.profile:
-            self.columns += [Column("time", self._time, 8, align="right"), Column("", self._bar, 6, optional=2)]
+            self.columns += [Column("time", self._time, 8, align="right"), Column("", self._bar, 4, grow=1, optional=2)]
 
     def _row(self, position: int) -> Row:
         return self._outline.rows[position]
@@ -57,7 +63,7 @@ class GraphColumns:
         else:
             glyph, op = Phrase("◇", "muted"), Phrase(row.kind, "muted")
         left, right = draw(lanes)
-        right = right.ljust(2 * min(self._outline.width, 4) - len(left) - 1)
+        right = right.ljust(min(2 * self._outline.width, width - self._op_width) - len(left) - 1)
         return [Phrase(left, "faint"), glyph, Phrase(right, "faint"), op]
 
     def _name(self, position: int, width: int) -> list[Phrase]:
@@ -67,9 +73,9 @@ class GraphColumns:
             for arrow, rows in (("↰", lanes.jumps_in), ("↳", lanes.jumps_out))
             if rows
         ]
-        path, slash, leaf = row.name.rpartition("/")
-        name = [Phrase(path + slash, "faint"), Phrase(leaf, "strong" if row.kind == "group" else "muted")]
-        return [*fit(name, min(width_of(name), width - width_of(jumps)), "end"), *jumps]
+        name = shorten(row.name, width - width_of(jumps) - 1)
+        leaf = name.rpartition("/")[2] if row.kind != "node" else ""
+        return [Phrase(name.removesuffix(leaf), "muted"), Phrase(leaf), *jumps]
 
     def _provider(self, position: int, width: int) -> list[Phrase]:
         return provider_label(self._index, self._row(position).nodes, self._rollup(position))
@@ -80,7 +86,7 @@ class GraphColumns:
         tensor = self._graph.graph.tensors.get(next(iter(node.outputs), "") if node else row.name)
         if isinstance(node, PlannedNode) and node.kind == "copy" and tensor and tensor.bytes is not None:
             return [Phrase(byte_size(tensor.bytes), "transfer")]
-        return [Phrase(tensor_text(tensor), "muted")]
+        return [Phrase(_abbreviated(tensor, width), "muted")]
 
     def _time(self, position: int, width: int) -> list[Phrase]:
         if (ms := self._rollup(position).ms) is not None:
@@ -91,3 +97,13 @@ class GraphColumns:
     def _bar(self, position: int, width: int) -> list[Phrase]:
         rollup = self._rollup(position)
         return [bar((rollup.ms or 0.0) / self._slowest_ms, width, "warning" if rollup.fallbacks else "accent")]
+
+
+def _abbreviated(tensor: Tensor | None, width: int) -> str:
+    """The names of symbolic dims give way before the sizes do: f32[bat,seq,384]."""
+    text = tensor_text(tensor)
+    for letters in (5, 3, 1):
+        if len(text) > width and tensor and tensor.shape:
+            shape = tuple(dim[:letters] if isinstance(dim, str) else dim for dim in tensor.shape)
+            text = tensor_text(replace(tensor, shape=shape))
+    return text

@@ -38,7 +38,7 @@ class SheetView(LineView, can_focus=True):
         self._typeset()
 
     def _typeset(self) -> None:
-        self._lines = typeset(self.sheet, self.line_width) if self.line_width else []
+        self._lines = typeset(self.sheet, self.line_width - 1) if self.line_width > 1 else []
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()
 

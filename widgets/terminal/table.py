@@ -33,6 +33,10 @@ class Column(Generic[Item]):
     optional: int = 0
     """When room is short, the column with the highest number goes first. Those with 0 stay."""
 
+    @property
+    def gap(self) -> int:
+        return 2 if self.align == "right" else 1
+
 
 class Table(LineView, Generic[Item], can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -75,7 +79,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         self, columns: Sequence[Column[Item]], items: Sequence[Item], cursor: int = 0, when_empty: str = ""
     ) -> None:
         """Replace the contents. The cursor stays at the same height on the screen where it can."""
-        height = self.cursor - self.scroll_offset.y
+        height = self.cursor - self.scroll_offset.y if self.cursor else self._page // 2
         self._columns, self.items, self._when_empty, self._fitted = columns, items, when_empty, {}
         self.cursor = max(min(cursor, len(items) - 1), 0)
         self.virtual_size = Size(0, len(items) + 1)
@@ -117,8 +121,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         self.move_to(len(self.items) if last else 0)
 
     def action_select(self) -> None:
-        if self.items:
-            self.post_message(self.Selected())
+        self.post_message(self.Selected())
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
@@ -126,7 +129,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         if offset.y == 0:
             right = _CURSOR_WIDTH
             for column, width in self._fit_columns():
-                right += width + 1
+                right += width + column.gap
                 if offset.x < right:
                     self.post_message(self.HeaderClicked(column.title))
                     return
@@ -140,7 +143,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         room = self.line_width - _CURSOR_WIDTH
         if room not in self._fitted:
             columns = list(self._columns)
-            while (spare := room - sum(c.width + 1 for c in columns)) < 0 and any(c.optional for c in columns):
+            while (spare := room - sum(c.width + c.gap for c in columns)) < 0 and any(c.optional for c in columns):
                 columns.remove(max(columns, key=lambda column: column.optional))
             weight = sum(column.grow for column in columns) or 1
             self._fitted[room] = [(c, max(c.width + spare * c.grow // weight, 1)) for c in columns]
@@ -156,5 +159,5 @@ class Table(LineView, Generic[Item], can_focus=True):
         phrases = [Phrase("▌" if under_cursor else " ", "accent")]
         for column, width in self._fit_columns():
             cell = column.cell(self.items[row], width) if y > 0 else [Phrase(column.title, "faint")]
-            phrases += [*fit(cell, width, column.align), Phrase(" ")]
+            phrases += [*fit(cell, width, column.align), Phrase(" " * column.gap)]
         return self.paint(phrases, under_cursor)

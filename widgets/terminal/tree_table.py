@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from textual.binding import Binding, BindingType
 
 from workbench.widgets.sheet import Phrase
+from workbench.widgets.terminal.cells import shorten
 from workbench.widgets.terminal.table import Table
 
 Value = TypeVar("Value")
@@ -24,6 +25,9 @@ class Branch(Generic[Value]):
     def handle(self) -> Phrase:
         glyph = " " if self.children is None else "▾" if self.is_open else "▸"
         return Phrase(f"{'  ' * self.depth}{glyph} ", "muted")
+
+    def labelled(self, name: Phrase, width: int) -> list[Phrase]:
+        return [self.handle, Phrase(shorten(name.text, width - len(self.handle.text) - 1), name.tone)]
 
 
 class TreeTable(Table[Branch[Value]]):

@@ -7,9 +7,13 @@ from typing import NamedTuple
 from workbench.runtime.records.profile import TensorStatistics
 from workbench.widgets.plan_index import Place
 from workbench.widgets.sheet import Drawing, Field, Heading, Histogram, Paragraph, Phrase, Sheet, SideBySide
-from workbench.widgets.terminal.cells import columns_chart, fit, width_of, wrap
+from workbench.widgets.summaries import TextTable
+from workbench.widgets.terminal.cells import columns_chart, fit, shorten, width_of, wrap
 
 LABEL_WIDTHS = range(8, 21)
+MOST_HANGING_LINES = 3
+"""A longer value is set under its label, where it has the whole width."""
+MOST_TABLE_ROWS = 200
 HISTOGRAM_HEIGHT = 2
 HISTOGRAM_WIDTH = 32
 
@@ -25,7 +29,7 @@ def typeset(sheet: Sheet, width: int) -> list[Line]:
     lines: list[Line] = []
     label_width = _label_width(sheet, width)
     for position, block in enumerate(sheet):
-        if lines and isinstance(block, Heading | SideBySide):
+        if lines and isinstance(block, Heading | SideBySide | TextTable):
             lines.append(Line())
         match block:
             case Heading():
@@ -38,11 +42,15 @@ def typeset(sheet: Sheet, width: int) -> list[Line]:
                 lines += _field(block, label_width, width)
             case Drawing(phrases, link):
                 room = width - width_of(phrases[:-1])
-                lines.append(Line(fit([*phrases[:-1], *fit(phrases[-1:], room, "end")], width), link))
+                lines.append(
+                    Line(fit([*phrases[:-1], Phrase(shorten(phrases[-1].text, room), phrases[-1].tone)], width), link)
+                )
             case Histogram(statistics):
                 lines += _histogram(statistics, width)
             case SideBySide():
                 lines += _side_by_side(block, width)
+            case TextTable():
+                lines += _table(block, width)
     return lines
 
 
@@ -70,9 +78,13 @@ def _heading(heading: Heading, width: int) -> Iterator[Line]:
 def _field(field: Field, label_width: int, width: int) -> Iterator[Line]:
     room = width - label_width - 2
     if field.link:
-        values = [fit([Phrase(field.value, "accent")], room, "end")]
+        values = [[Phrase(shorten(field.value, room), "accent")]]
     else:
         values = [[Phrase(part, field.tone)] for part in wrap(field.value, room)]
+    if field.label and len(values) > MOST_HANGING_LINES:
+        yield Line([Phrase(shorten(field.label, width), "muted")])
+        yield from (Line([Phrase(f"  {part}", field.tone)]) for part in wrap(field.value, width - 2))
+        return
     for position, value in enumerate(values):
         label = fit([Phrase(field.label * (position == 0), "muted")], label_width)
         yield Line([*label, Phrase("  "), *value], field.link)
@@ -89,3 +101,19 @@ def _side_by_side(block: SideBySide, width: int) -> Iterator[Line]:
     half = (width - 3) // 2
     for left, right in zip_longest(typeset(block.left, half), typeset(block.right, half), fillvalue=Line()):
         yield Line([*fit(left.phrases, half), Phrase(" │ ", "faint"), *right.phrases], left.link, right.link)
+
+
+def _table(table: TextTable, width: int) -> Iterator[Line]:
+    yield from _heading(Heading(table.title), width)
+    titles = [Phrase(title.removeprefix(">"), "faint") for title in table.columns]
+    rows = [[Phrase(cell) for cell in row] for row in table.rows[:MOST_TABLE_ROWS]]
+    rows = [titles, *rows] if any(table.columns) else rows
+    widths = [max(width_of([cell]) for cell in column) for column in zip(*rows, strict=True)]
+    while sum(widths) + 2 * (len(widths) - 1) > width and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    for row in rows:
+        cells = zip(row, widths, table.columns, strict=True)
+        fitted = (fit([cell], room, "right" if title.startswith(">") else "left") for cell, room, title in cells)
+        yield Line([phrase for cell in fitted for phrase in (*cell, Phrase("  "))])
+    if len(table.rows) > MOST_TABLE_ROWS:
+        yield Line([Phrase(f"and {len(table.rows) - MOST_TABLE_ROWS:,} more", "muted")])

@@ -1,0 +1,52 @@
+"""Choose one of a few values with the arrow keys, on one line."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Generic, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+
+from workbench.widgets.formatting import printable
+
+Value = TypeVar("Value")
+
+MOST_SHOWN = 5
+
+
+class Switcher(Widget, Generic[Value], can_focus=True):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = """
+    Switcher { height: 1; width: 1fr; text-wrap: nowrap; link-style: none; link-color: $foreground 68%; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "step(-1)", show=False),
+        Binding("right,space", "step(1)", show=False),
+    ]
+
+    def __init__(self, labels: Mapping[Value, str], value: Value) -> None:
+        super().__init__()
+        self._values = list(labels)
+        self._labels = [printable(label) for label in labels.values()]
+        self._position = self._values.index(value)
+
+    @property
+    def value(self) -> Value:
+        return self._values[self._position]
+
+    def action_step(self, step: int) -> None:
+        self._position = (self._position + step) % len(self._values)
+        self.refresh()
+
+    def render(self) -> Content:
+        count = len(self._values)
+        first = max(min(self._position - MOST_SHOWN // 2, count - MOST_SHOWN), 0)
+        shown = range(first, min(first + MOST_SHOWN, count))
+        chosen = "bold $foreground on $primary 35%" if self.has_focus else "bold $foreground on $foreground 10%"
+        parts = [
+            Content.styled(f"[{self._labels[n]}]", chosen)
+            if n == self._position
+            else Content.styled(f" {self._labels[n]} ", f"@click=step({n - self._position})")
+            for n in shown
+        ]
+        return Content("").join(["‹" * (first > 0), *parts, "›" * (shown.stop < count)])

@@ -1,0 +1,65 @@
+"""The top of the screen: what is open, for which target, and the verdict."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from workbench.app.document import Document
+from workbench.app.messages import plain
+from workbench.runtime.wording import listed
+from workbench.widgets.formatting import counted, duration, printable
+from workbench.widgets.node_labels import engine_of
+from workbench.widgets.sheet import SEVERITY_MARKS
+
+_MUTED = "$foreground 68%"
+
+
+class Header(Vertical):
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield Static(classes="model")
+            yield Static(classes="target")
+            yield Static(classes="timing beside")
+        yield Static(classes="verdict")
+        yield Static(classes="timing below")
+
+    def show(self, document: Document) -> None:
+        self.set_class(document.profile is not None, "-timed")
+        parts = {"model": _model, "target": _target, "verdict": _verdict, "timing": _timing}
+        for name, describe in parts.items():
+            for label in self.query(f".{name}").results(Static):
+                label.update(describe(document))
+
+
+def _model(document: Document) -> Content:
+    model = document.plan.model
+    facts = [f"opset {model.opsets['']}"] if "" in model.opsets else []
+    facts.append(counted(model.node_count, "node"))
+    facts += ["weights absent"] * model.weights_absent + ["saved result"] * (document.model is None)
+    return plain(printable(model.name), "bold") + plain("".join(f" · {fact}" for fact in facts), _MUTED)
+
+
+def _target(document: Document) -> Content:
+    target = document.plan.target
+    changes = [f"{name}={size}" for name, size in target.dims.items()] + [f"no {rule}" for rule in target.disabled]
+    text = plain(str(target)) + plain(printable(f" · {listed(changes, most=2)}") if changes else "", "$text-primary")
+    return text.stylize("@click=screen.target")
+
+
+def _verdict(document: Document) -> Content:
+    if document.is_pending:
+        return plain("… Not planned yet. This is the file's own graph.", _MUTED)
+    worst = next((finding.severity for finding in document.plan.findings if finding.severity != "info"), None)
+    severity = "error" if document.plan.session_fails else worst
+    glyph, style = (SEVERITY_MARKS[severity], f"$text-{severity}") if severity else ("✓", "$text-success")
+    verdict = plain(f"{glyph} {printable(document.plan.verdict)}", style)
+    return verdict + plain("  predicted", "$foreground 42%")
+
+
+def _timing(document: Document) -> Content:
+    if (profile := document.profile) is None:
+        return Content()
+    return plain(duration(profile.latency_ms.median), "bold") + plain(
+        f" measured on {printable(engine_of(profile))}", _MUTED
+    )

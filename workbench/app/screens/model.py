@@ -1,0 +1,151 @@
+"""The main screen: the header, the tabs, and the keys that act on the whole model."""
+
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Footer, TabbedContent, Tabs
+
+from workbench.app import reviews
+from workbench.app.document import Document
+from workbench.app.header import Header
+from workbench.app.messages import tell
+from workbench.app.screens.run_options import RunDialog
+from workbench.app.screens.target import TargetDialog
+from workbench.app.sharing import NetronPages, export
+from workbench.app.status import StatusLine
+from workbench.app.tabs.casts import CastsTab
+from workbench.app.tabs.compare import CompareTab
+from workbench.app.tabs.findings import FindingsTab
+from workbench.app.tabs.fusions import FusionsTab
+from workbench.app.tabs.graph import GraphTab
+from workbench.app.tabs.profile import ProfileTab
+from workbench.app.tabs.tab import Tab
+from workbench.app.workspace import Workspace
+from workbench.runtime.errors import WorkbenchError
+
+TABS = (GraphTab, FindingsTab, FusionsTab, CastsTab, ProfileTab, CompareTab)
+
+
+class ModelScreen(Screen[None]):
+    AUTO_FOCUS = "#graph Table"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("t", "target", "target", tooltip="Change the provider, release, level or dims"),
+        Binding("r", "run", "run", tooltip="Run and profile on the bundled engine"),
+        Binding("R", "run_with_options", show=False, tooltip="Choose sizes, device and threads, and run"),
+        Binding("n", "netron", "Netron", tooltip="Open the graph in Netron"),
+        Binding("N", "netron_around", show=False, tooltip="Open this node's neighbourhood in Netron"),
+        Binding("e", "export", "export", tooltip="Export a report"),
+        Binding("D", "diff", show=False, tooltip="Diff against another model or saved result"),
+        Binding("C", "check", show=False, tooltip="Check the plan as the CI gate would"),
+        Binding("ctrl+r", "reload", show=False, tooltip="Read the file again"),
+        Binding("escape", "cancel", show=False, tooltip="Cancel the work in progress"),
+        *(
+            Binding(str(n), f"show_tab({n - 1})", show=False, tooltip=f"Show {tab.TITLE}")
+            for n, tab in enumerate(TABS, 1)
+        ),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.tabs: list[Tab] = [tab(workspace) for tab in TABS]
+        self.netron = NetronPages(self.app, workspace)
+        self._tabbed = TabbedContent()
+
+    @property
+    def tab(self) -> Tab:
+        return next((tab for tab in self.tabs if tab.id == self._tabbed.active), self.tabs[0])
+
+    def compose(self) -> ComposeResult:
+        yield Header()
+        with self._tabbed:
+            yield from self.tabs
+        yield Footer(compact=True)
+        yield StatusLine(self.workspace.jobs)
+
+    def on_mount(self) -> None:
+        self.query_one(Tabs).can_focus = False
+        self.workspace.changed.subscribe(self, self._show)
+        self._show(self.workspace.document)
+
+    def on_unmount(self) -> None:
+        self.netron.close()
+
+    def _show(self, document: Document) -> None:
+        self.query_one(Header).show(document)
+        for tab in self.tabs:
+            count = tab.count(document)
+            self._tabbed.get_tab(tab).label = Content.assemble(tab.TITLE, (f" {count:,}" if count else "", "dim"))
+        self.tab.catch_up()
+
+    @on(TabbedContent.TabActivated)
+    def _enter_tab(self) -> None:
+        self.tab.catch_up()
+        self.tab.focus_list()
+
+    def action_show_tab(self, position: int) -> None:
+        # Focus goes first: a tab whose widget holds the focus would bring itself back.
+        self.set_focus(None)
+        self._tabbed.active = self.tabs[position].id or ""
+        self._enter_tab()
+
+    async def action_tab_action(self, action: str) -> None:
+        await self.app.run_action(action, self.tab)
+
+    @on(Tab.GoTo)
+    def _go_to(self, event: Tab.GoTo) -> None:
+        self.action_show_tab(0)
+        self.query_one(GraphTab).jump(event.place)
+
+    def _has_model(self) -> bool:
+        try:
+            self.workspace.document.require_model()
+        except WorkbenchError as error:
+            tell(self.app, str(error), severity="warning")
+            return False
+        return True
+
+    def action_target(self) -> None:
+        if self._has_model():
+            dialog = TargetDialog(self.workspace.target, self.workspace.document.plan.source)
+            self.app.push_screen(dialog, lambda target: self.workspace.retarget(target) if target else None)
+
+    def action_run(self) -> None:
+        if self._has_model():
+            self.workspace.run()
+
+    def action_run_with_options(self) -> None:
+        if self._has_model():
+            dialog = RunDialog(self.workspace.options, self.workspace.document.plan)
+            self.app.push_screen(dialog, lambda options: self.workspace.run(options) if options else None)
+
+    def action_netron(self) -> None:
+        self.netron.open(self.query_one(GraphTab).view.planned)
+
+    def action_netron_around(self) -> None:
+        graph = self.query_one(GraphTab)
+        graph.catch_up()
+        self.netron.open(graph.view.planned, graph.node.name if graph.node else None)
+
+    def action_export(self) -> None:
+        export(self.app, self.workspace)
+
+    def action_diff(self) -> None:
+        reviews.diff(self.app, self.workspace)
+
+    def action_check(self) -> None:
+        reviews.check(self.app, self.workspace)
+
+    def action_reload(self) -> None:
+        self.workspace.reload()
+
+    def action_cancel(self) -> None:
+        if activity := self.workspace.jobs.activity:
+            self.workspace.jobs.cancel()
+            tell(self.app, f"Cancelled: {activity.title}.")
+        else:
+            self.app.clear_notifications()

@@ -1,0 +1,49 @@
+"""What if: another provider, release, level or dims."""
+
+from dataclasses import replace
+
+from textual.app import ComposeResult
+
+from workbench.app.screens.dialog import Form, SizeFields, labelled, note
+from workbench.runtime.providers.releases import known_releases
+from workbench.runtime.records.graph import Graph
+from workbench.runtime.records.target import LEVELS, PROVIDER_LABELS, Provider, Target
+from workbench.widgets.terminal.switcher import Switcher
+
+
+def named_dims(graph: Graph) -> list[str]:
+    shapes = (graph.tensors[name].shape or () for name in graph.inputs if name in graph.tensors)
+    return list(dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str)))
+
+
+class TargetDialog(Form[Target]):
+    CONFIRM = "Plan"
+
+    def __init__(self, target: Target, source: Graph) -> None:
+        super().__init__("Target")
+        self._target = target
+        orders: list[tuple[Provider, ...]] = [("cpu",) if ep == "cpu" else (ep, "cpu") for ep in PROVIDER_LABELS]
+        labels = {order: "+".join(PROVIDER_LABELS[ep] for ep in order[:-1] or order) for order in (*orders, target.ep)}
+        # The user's own kernel table is of one release.
+        releases = [target.ort] if target.kernels else [*known_releases(), target.ort]
+        self._providers = Switcher(labels, target.ep)
+        self._release = Switcher({release: release for release in releases}, target.ort)
+        self._level = Switcher({level: str(level) for level in LEVELS}, target.level)
+        self._dims = SizeFields(named_dims(source), target.dims, "symbolic")
+
+    def fields(self) -> ComposeResult:
+        yield labelled("Provider", self._providers)
+        yield labelled("ORT release", self._release)
+        yield labelled("Optimization", self._level)
+        if self._dims:
+            yield note("Pin dims, as exporting again with fixed sizes would")
+            yield from self._dims
+
+    def answer(self) -> Target:
+        return replace(
+            self._target,
+            ep=self._providers.value,
+            ort=self._release.value,
+            level=self._level.value,
+            dims=self._dims.sizes,
+        )

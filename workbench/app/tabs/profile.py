@@ -1,0 +1,118 @@
+"""The Profile tab: where the time goes, by group, step and kernel."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar, TypeVar
+
+from textual import on
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from workbench.app.document import Document
+from workbench.app.jobs import in_background
+from workbench.app.tabs.tab import Tab
+from workbench.app.workspace import Workspace
+from workbench.runtime.records.profile import Profile
+from workbench.widgets.formatting import duration
+from workbench.widgets.node_details import describe_node
+from workbench.widgets.node_labels import measured_on
+from workbench.widgets.plan_index import Place
+from workbench.widgets.sheet import Paragraph, Sheet
+from workbench.widgets.step_details import describe_profile, describe_step
+from workbench.widgets.terminal.profile_rows import GROUPINGS, ORDERS, ProfileRows, Timed
+from workbench.widgets.terminal.table import Table
+from workbench.widgets.terminal.timeline import Schedule, Timeline
+from workbench.widgets.terminal.tree_table import TreeTable
+
+Choice = TypeVar("Choice")
+
+
+def _after(current: Choice, choices: Sequence[Choice]) -> Choice:
+    return choices[(choices.index(current) + 1) % len(choices)]
+
+
+class ProfileTab(Tab):
+    TITLE = "Profile"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("g", "regroup", "group", show=False, tooltip="Group by op, scope or provider, or not at all"),
+        Binding("s", "reorder", "sort", show=False, tooltip="Sort by time, start, name or rate"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.table: TreeTable[Timed] = TreeTable()
+        super().__init__(workspace, self.table)
+        self.timeline = Timeline()
+        self.grouping = GROUPINGS[0]
+        self.order = next(iter(ORDERS))
+
+    def above_table(self) -> Sequence[Widget]:
+        return [self.timeline]
+
+    def fill(self, document: Document) -> None:
+        self.workers.cancel_group(self, "rows")
+        if document.profile:
+            self.run_worker(partial(self._list, document.profile), group="rows")
+        else:
+            self.summarize("Not run for this target")
+            self.timeline.show(Schedule(()))
+            advice = "Press r to run it on the bundled engine, or R to choose sizes and a device first."
+            self.table.show((), (), when_empty=advice if document.model else "This saved plan holds no times.")
+
+    async def _list(self, profile: Profile) -> None:
+        rows = await in_background(partial(ProfileRows, profile, self.grouping, self.order))
+        grouped = f"by {self.grouping}" if self.grouping else "each step"
+        self.summarize(
+            f"{duration(profile.steps_ms)} in steps, {measured_on(profile)} · {grouped} · sorted by {self.order}"
+        )
+        self.timeline.show(rows.schedule)
+        self.table.show(rows.columns, rows.roots)
+
+    def describe(self) -> Sheet:
+        profile, branch = self.index.profile, self.table.current
+        if profile is None or branch is None:
+            return ()
+        if branch.value.is_group:
+            return list(describe_profile(profile))
+        step = branch.value.steps[0]
+        if step.nodes and (node := self.index.node(Place(step.nodes[0]))):
+            return describe_node(self.index, node, self.document.statistics(planned=True))
+        return [Paragraph(step.op, "strong"), *describe_step(self.index, step)]
+
+    @on(Table.Highlighted)
+    def _pick_out(self) -> None:
+        self.timeline.pick_out(Schedule(self.table.current.value.steps if self.table.current else ()))
+
+    @on(Table.Selected)
+    def _open(self) -> None:
+        if (branch := self.table.current) is None or branch.value.is_group:
+            self.table.action_toggle_row()
+        elif nodes := branch.value.steps[0].nodes:
+            self.go_to(Place(nodes[0]))
+
+    @on(Timeline.Picked)
+    def _find_step(self, event: Timeline.Picked) -> None:
+        def move_to_step(groups: bool) -> bool:
+            for row, branch in enumerate(self.table.items):
+                if branch.value.is_group == groups and any(step is event.step for step in branch.value.steps):
+                    self.table.move_to(row)
+                    return True
+            return False
+
+        if move_to_step(groups=True):
+            self.table.action_open_row()
+        move_to_step(groups=False)
+
+    @on(Table.HeaderClicked)
+    def _sort_by_column(self, event: Table.HeaderClicked) -> None:
+        order = {"share": "time", "when": "start"}.get(event.title, event.title)
+        if order in ORDERS:
+            self.order = order
+            self.fill(self.document)
+
+    def action_regroup(self) -> None:
+        self.grouping = _after(self.grouping, GROUPINGS)
+        self.fill(self.document)
+
+    def action_reorder(self) -> None:
+        self.order = _after(self.order, list(ORDERS))
+        self.fill(self.document)

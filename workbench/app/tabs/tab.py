@@ -1,0 +1,124 @@
+"""What the tabs share: a line of keys, a list, and the details of the row under the cursor."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Static, TabPane
+
+from workbench.app.commands import described_bindings, key_text
+from workbench.app.document import Document
+from workbench.app.messages import plain, tell
+from workbench.app.workspace import Workspace
+from workbench.widgets.formatting import printable
+from workbench.widgets.plan_index import Place, PlanIndex
+from workbench.widgets.sheet import Sheet
+from workbench.widgets.terminal.sheet_view import SheetView
+from workbench.widgets.terminal.table import Table
+
+
+class Tab(TabPane):
+    """It is filled when it is first seen after the document changes."""
+
+    TITLE: ClassVar[str]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("i", "zoom", show=False, tooltip="Give the details the whole tab, or put them back"),
+        Binding("y", "copy_details", show=False, tooltip="Copy the details"),
+    ]
+
+    class GoTo(Message):
+        """Show this node in the Graph tab."""
+
+        def __init__(self, place: Place) -> None:
+            super().__init__()
+            self.place = place
+
+    def __init__(self, workspace: Workspace, table: Table[Any]) -> None:
+        super().__init__(self.TITLE, id=self.TITLE.lower())
+        self.workspace = workspace
+        self.document = workspace.document
+        self.details = SheetView()
+        self._table = table
+        self._summary = Static(classes="summary")
+        self._filled_from: PlanIndex | None = None
+
+    @property
+    def index(self) -> PlanIndex:
+        return self.document.index
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(classes="toolbar"):
+            yield self._summary
+            yield Static(self._keys(), classes="keys")
+        yield from self.above_table()
+        with Container(classes="panes"):
+            yield self._table
+            yield self.details
+
+    def above_table(self) -> Sequence[Widget]:
+        return ()
+
+    def _keys(self) -> Content:
+        """The tab's own keys that have a short description."""
+        hints = (
+            (
+                plain(key_text(self, binding), "$text-primary") + plain(f" {binding.description}", "$foreground 68%")
+            ).stylize(f"@click=screen.tab_action({binding.action!r})")
+            for binding in described_bindings(self)
+            if binding.description
+        )
+        return Content("  ").join(hints)
+
+    def summarize(self, text: str) -> None:
+        self._summary.update(plain(printable(text)), layout=False)
+
+    def catch_up(self) -> None:
+        self.document = self.workspace.document
+        if self._filled_from is not self.index:
+            self._filled_from = self.index
+            self.fill(self.document)
+        else:
+            self.details.show(self.describe(), keep_position=True)
+
+    def focus_list(self) -> None:
+        (self.details if self.has_class("-zoomed") else self._table).focus()
+
+    def fill(self, document: Document) -> None:
+        raise NotImplementedError
+
+    def describe(self) -> Sheet:
+        """The details of the row under the cursor."""
+        raise NotImplementedError
+
+    def count(self, document: Document) -> int:
+        """The number beside the tab's title, if it is not 0."""
+        return 0
+
+    def go_to(self, place: Place | None) -> None:
+        if place is not None:
+            self.post_message(self.GoTo(place))
+
+    def when_empty(self, text: str) -> str:
+        return "Not planned yet." if self.document.is_pending else text
+
+    @on(Table.Highlighted)
+    def _show_details(self) -> None:
+        self.details.show(self.describe())
+
+    @on(SheetView.Followed)
+    def _follow(self, event: SheetView.Followed) -> None:
+        self.go_to(event.place)
+
+    def action_zoom(self) -> None:
+        self.toggle_class("-zoomed")
+        self.focus_list()
+
+    def action_copy_details(self) -> None:
+        self.app.copy_to_clipboard(self.details.text)
+        tell(self.app, "Copied the details.")
