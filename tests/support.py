@@ -3,6 +3,8 @@
 import onnx.parser
 
 from workbench.runtime.model.loading import from_proto
+from workbench.runtime.planning.planner import make_plan
+from workbench.runtime.providers.targets import make_target
 
 
 def parse_proto(text, opset=17):
@@ -14,3 +16,12 @@ def parse_proto(text, opset=17):
 
 def parse_model(text, opset=17):
     return from_proto(parse_proto(text, opset))
+
+
+def plan_for(model, opset=17, **target):
+    """The plan of a Model, a ModelProto or ONNX text."""
+    if isinstance(model, str):
+        model = parse_proto(model, opset)
+    if isinstance(model, onnx.ModelProto):
+        model = from_proto(model)
+    return make_plan(model, make_target(**target)).plan

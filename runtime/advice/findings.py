@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from workbench.runtime.advice.fallbacks import fallback_findings
 from workbench.runtime.advice.graph_capture import graph_capture_findings
-from workbench.runtime.advice.refusals import refusal_findings
 from workbench.runtime.advice.tally import verdict
 from workbench.runtime.records.plan import Finding, NearMiss, Plan
 from workbench.runtime.wording import counted
@@ -18,7 +17,6 @@ def advise(plan: Plan) -> Plan:
     """Findings that a provider has already made are kept, and their nodes are not explained twice."""
     findings = [
         *plan.findings,
-        *refusal_findings(plan),
         *fallback_findings(plan),
         *_near_miss_findings(plan),
         *graph_capture_findings(plan),

@@ -1,7 +1,7 @@
 """Hold models to a budget, as a CI job would."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ from workbench.runtime.planning.planner import make_plan
 from workbench.runtime.progress import Progress, no_progress
 from workbench.runtime.records.plan import Finding, Plan
 from workbench.runtime.records.target import Target
-from workbench.runtime.wording import counted
+from workbench.runtime.wording import counted, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +49,13 @@ def check_paths(paths: Iterable[Path], target: Target, budget: Budget, progress:
     """Folders are searched for .onnx files. A file that cannot be read is reported, and the rest are still checked."""
     files = list(dict.fromkeys(file for path in paths for file in _models_in(path)))
     results = []
+    dims_seen: set[str] = set()
     for done, file in enumerate(files):
         progress(f"Checking {file.name}", done / len(files))
-        results.append(_check_file(file, target, budget))
+        results.append(_check_file(file, target, budget, dims_seen))
+    if (unknown := target.dims.keys() - dims_seen) and any(result.status != "unreadable" for result in results):
+        known = ", ".join(sorted(dims_seen)) or "none"
+        raise WorkbenchError(f"No model has the dim {listed(map(repr, sorted(unknown)))}. They have: {known}.")
     return GateResult(all(result.status == "passed" for result in results), target, budget, tuple(results))
 
 
@@ -86,10 +90,14 @@ def _models_in(path: Path) -> Iterator[Path]:
     yield from sorted(visible) or [path]
 
 
-def _check_file(path: Path, target: Target, budget: Budget) -> Checked:
+def _check_file(path: Path, target: Target, budget: Budget, dims_seen: set[str]) -> Checked:
     if path.is_dir():
         return Checked(str(path), "unreadable", (f"{path} holds no .onnx file.",))
     try:
-        return check_plan(make_plan(load(path), target).plan, budget, str(path))
+        model = load(path)
+        # Models in one folder differ in their dims, so each takes those it has.
+        dims_seen.update(own := model.dim_names)
+        pinned = {name: size for name, size in target.dims.items() if name in own}
+        return check_plan(make_plan(model, replace(target, dims=pinned)).plan, budget, str(path))
     except WorkbenchError as error:
         return Checked(str(path), "unreadable", (str(error),))

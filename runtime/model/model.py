@@ -31,3 +31,9 @@ class Model:
     def files(self) -> tuple[Path, ...]:
         """Every file that must not be written over."""
         return (self.path, *self.data_files) if self.path else self.data_files
+
+    @property
+    def dim_names(self) -> tuple[str, ...]:
+        """The symbolic dims of the model's inputs."""
+        dims = (dim for value in self.ir.graph.inputs for dim in value.shape or ())
+        return tuple(dict.fromkeys(dim.value for dim in dims if not isinstance(dim, int) and dim.value))

@@ -1,0 +1,34 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from workbench.cli.main import run
+from workbench.sample_models.catalog import SAMPLES
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process."""
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return Finished(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return {sample.name: sample.path for sample in SAMPLES}

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+
+from workbench.cli.main import COMMANDS
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "app"])
+def test_every_command_has_help(cli, command):
+    done = cli(command, "--help")
+    assert done.status == 0 and f"Usage: workbench {command}" in done.out
+
+
+@pytest.mark.parametrize("command", [[], ["plan"], ["run"], ["profile"], ["netron"], ["verify"], ["precision"]])
+def test_a_file_that_is_not_a_model_gives_one_line_and_status_2(cli, tmp_path, command):
+    (tmp_path / "m.onnx").write_text("<html>404</html>")
+    done = cli(*command, tmp_path / "m.onnx")
+    assert (done.status, done.out) == (2, "")
+    assert done.err.count("\n") == 1 and "m.onnx is a web page" in done.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--ep", "tpu"], "cuda, qnn, dml, cpu"),
+        (["--ort", "0.3"], "1.32"),
+        (["--dim", "batch"], "NAME=SIZE"),
+        (["--dim", "batch=1", "--dim", "batch=2"], "two sizes"),
+        (["--dim", "bacth=1"], "sequence"),
+        (["--size", "seq=1"], "sequence"),
+        (["--input", "absent.npz"], "absent.npz"),
+        (["--threads", "0"], "--threads"),
+        (["--frobnicate"], "No such option"),
+        (["-o", "report.pdf"], ".html"),
+        (["-o", "no/such/folder/report.md"], "does not exist"),
+    ],
+)
+def test_a_bad_flag_says_what_is_expected(cli, samples, flags, message):
+    done = cli("profile", samples["small_transformer"], *flags)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err and done.err.count("\n") <= 2
+
+
+def test_a_mistyped_command_is_recognised(cli):
+    assert "Did you mean `workbench profile`?" in cli("profle", "m.onnx").err
+
+
+@pytest.mark.parametrize("command", ["plan", "run", "profile"])
+def test_json_commands_import_no_interface_library_and_no_onnxruntime(samples, command):
+    script = f"""
+import sys
+from workbench.cli.main import run
+assert run([{command!r}, {str(samples["small_cnn"])!r}, "--json"]) == 0
+heavy = {{"textual", "netron", "matplotlib", "onnxruntime", "onnx.reference"}} & set(sys.modules)
+assert not heavy, heavy"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
