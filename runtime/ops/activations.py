@@ -26,7 +26,8 @@ _ERF_SERIES_TERMS = 100
 def erf(xp: Namespace, x: Array) -> Array:
     if x.dtype != np.float32:
         return as_type(_erf_by_series(xp, as_type(x, np.float64)), x.dtype)
-    x = xp.clip(x, -4.0, 4.0)
+    # P keeps rising past 4, and by 5 the result is exactly 1, which Gelu needs for large negative inputs.
+    x = xp.clip(x, -5.0, 5.0)
     square = x * x
     total = square * _ERF_POLYNOMIAL[0]
     for coefficient in _ERF_POLYNOMIAL[1:-1]:
@@ -221,7 +222,10 @@ def log_softmax(xp: Namespace, x: Array, *, axis: int = -1) -> Array:
     if not x.size:
         return x
     shifted = x - x.max(axis, keepdims=True)
-    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+    # The peak's own 1 stays out of the sum, where it would round away the log of a probability close to 1.
+    peaks = shifted == 0
+    rest = (xp.exp(shifted) * ~peaks).sum(axis, keepdims=True) + (peaks.sum(axis, x.dtype, keepdims=True) - 1)
+    return shifted - xp.log1p(rest)
 
 
 @op("Hardmax", since=13)

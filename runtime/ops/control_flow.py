@@ -45,7 +45,7 @@ def loop(
     for trip in itertools.count() if trip_count is None else range(trip_count.item()):
         if not going.item():
             break
-        require(trip < trip_limit, f"the Loop passed the limit of {trip_limit:,} trips; raise the trip limit to go on")
+        require(trip < trip_limit, f"it went past the limit of {trip_limit:,} trips; raise it with --max-trips")
         going, *results = body(xp.full((), trip, np.int64), going, *carried)
         carried = results[: len(initial)]
         for items, item in zip(collected, results[len(initial) :], strict=True):

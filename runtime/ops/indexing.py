@@ -3,7 +3,17 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.ops.arrays import along, as_type, axis_in, check_indices, choose, on_axis, one_of, require
+from workbench.runtime.ops.arrays import (
+    along,
+    as_type,
+    axis_in,
+    check_indices,
+    choose,
+    is_integer,
+    on_axis,
+    one_of,
+    require,
+)
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 
 
@@ -48,6 +58,10 @@ def gather_nd(xp: Namespace, x: Array, indices: Array, *, batch_dims: int = 0) -
 
 
 def _scattered(xp: Namespace, x: Array, subscript: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    if reduction == "mean":
+        total = _scattered(xp, x.astype(np.int64 if is_integer(x.dtype) else np.float64), subscript, updates, "add")
+        count = _scattered(xp, xp.ones(x.shape, np.int64), subscript, 1, "add")
+        return as_type(total // count if is_integer(x.dtype) else total / count, x.dtype)
     result = x.copy()
     if reduction == "none":
         result[subscript] = updates

@@ -57,8 +57,8 @@ def gemm(
     transB: int = 0,
     broadcast: int = 0,
 ) -> Array:
-    require(a.ndim == b.ndim == 2, f"Gemm takes matrices, not shapes {a.shape} and {b.shape}")
-    result = matmul(xp, a.T if transA else a, b.T if transB else b)
+    require(a.ndim > 0 and b.ndim == 2, f"shapes {a.shape} and {b.shape} do not fit Gemm")
+    result = matmul(xp, a.swapaxes(-1, -2) if transA and a.ndim > 1 else a, b.T if transB else b)
     if alpha != 1:
         result = result * alpha
     if c is not None and beta != 0:

@@ -107,9 +107,8 @@ def max_unpool(
         (size - 1) * strides[axis] + kernel_shape[axis] - pads[axis] - pads[rank + axis]
         for axis, size in enumerate(x.shape[2:])
     ]
-    shape = [*x.shape[:2], *spatial]
+    shape = [*x.shape[:2], *spatial] if output_shape is None else ints(output_shape)
     flat = xp.zeros(math.prod(shape), x.dtype)
     check_indices(xp, indices, flat.size, negative=False)
     flat[indices.reshape(-1)] = x.reshape(-1)
-    wanted = shape if output_shape is None else ints(output_shape)
-    return padded(xp, flat.reshape(shape), [(0, size - least) for size, least in zip(wanted, shape, strict=True)])
+    return flat.reshape(shape)

@@ -11,7 +11,7 @@ import functools
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -29,7 +29,7 @@ Body: TypeAlias = Callable[..., Sequence[Any]]
 
 MICROSOFT = "com.microsoft"
 ML = "ai.onnx.ml"
-DEFAULT_TRIP_LIMIT = 1_000_000
+DEFAULT_TRIP_LIMIT = 100_000
 
 _DEVICE_TYPES = frozenset(
     ir.DataType[name]
@@ -57,6 +57,10 @@ class Op:
     """For the nodes it picks, `find_op` sets `host_only`."""
     forwards_to: Callable[..., Any] | None = None
     """The function that receives the op's `**attributes`, and whose keywords therefore name them."""
+    prepare: Callable[..., Any] | None = None
+    """Turns all the attributes, once for each node, into what the op receives as `prepared`."""
+    only: Mapping[str, Collection[Any]] | None = None
+    """For attributes that are supported in part, the values that are."""
 
     def bind(
         self,
@@ -75,14 +79,13 @@ class Op:
         count = len(node.outputs)
         supplied = {"output_count": count, "node": node, "trip_limit": trip_limit}
         keywords = attribute_values(node, compile_body)
+        if self.prepare:
+            keywords = {"prepared": _guarded(self.prepare, f"{node.op_type} has invalid attributes")(**keywords)}
         keywords |= {name: value for name, value in supplied.items() if name in _keywords(self.function)}
-        function = np.errstate(all="ignore")(functools.partial(self.function, xp, **keywords))
+        function = _guarded(functools.partial(self.function, xp, **keywords), "the inputs do not fit")
 
         def call(*tensors: Any) -> Any:
-            try:
-                result = function(*tensors)
-            except (ValueError, IndexError, ZeroDivisionError) as error:
-                raise RunError(f"{node.op_type} cannot take these inputs: {error}") from error
+            result = function(*tensors)
             if isinstance(result, tuple):
                 return _unscalar(result[0]) if count == 1 else tuple(map(_unscalar, result[:count]))
             return _unscalar(result)
@@ -91,12 +94,15 @@ class Op:
 
     def refusal(self, node: ir.Node) -> str | None:
         """Why this op cannot run the node, as far as that shows without its tensors."""
-        known = _keywords(self.function) | (_keywords(self.forwards_to) if self.forwards_to else {})
+        known = _keywords(self.prepare or self.function) | (_keywords(self.forwards_to) if self.forwards_to else {})
         if unknown := node.attributes.keys() - known.keys() - {_MEANINGLESS}:
             return f"{node.op_type} has no attribute {', '.join(sorted(unknown))} in this engine"
         required = {name for name, needed in known.items() if needed} - {"output_count", "node", "trip_limit"}
         if missing := required - node.attributes.keys():
             return f"{node.op_type} lacks the required attribute {', '.join(sorted(missing))}"
+        for name, values in (self.only or {}).items():
+            if name in node.attributes and (value := node.attributes[name].value) not in values:
+                return f"{node.op_type} with {name} = {value!r} is not supported by this engine"
         fewest, most = _input_counts(self.function)
         if most is not None and len(node.inputs) > most:
             return f"{node.op_type} takes at most {most} inputs in this engine, not {len(node.inputs)}"
@@ -119,13 +125,17 @@ def op(
     shape_only: bool = False,
     host_when: Callable[[ir.Node], bool] | None = None,
     forwards_to: Callable[..., Any] | None = None,
+    prepare: Callable[..., Any] | None = None,
+    only: Mapping[str, Collection[Any]] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Register a function as the op from opset `since` until a later registration takes over."""
 
     def register(function: _Function) -> _Function:
         versions = _OPS.setdefault((domain, name), [])
         slots = frozenset(host_inputs)
-        versions.append(Op(function, since, slots, host_only, random, shape_only, host_when, forwards_to))
+        versions.append(
+            Op(function, since, slots, host_only, random, shape_only, host_when, forwards_to, prepare, only)
+        )
         versions.sort(key=lambda version: -version.since)
         return function
 
@@ -160,7 +170,7 @@ def registered_ops() -> list[tuple[str, str]]:
 
 def host_type_in(attribute: str) -> Callable[[ir.Node], bool]:
     """A `host_when` for an op whose result type is an attribute: true when CuPy has no such type."""
-    return lambda node: node.attributes.get_int(attribute, 0) not in _DEVICE_TYPES
+    return lambda node: attribute in node.attributes and node.attributes[attribute].value not in _DEVICE_TYPES
 
 
 def attribute_values(node: ir.Node, compile_body: Callable[[ir.Graph], Body] | None = None) -> dict[str, Any]:
@@ -208,6 +218,17 @@ def _attribute_value(attribute: ir.Attr, compile_body: Callable[[ir.Graph], Body
     if attribute.type == ir.AttributeType.GRAPH and compile_body:
         return compile_body(attribute.as_graph())
     return attribute.value
+
+
+def _guarded(function: Callable[..., Any], fault: str) -> Callable[..., Any]:
+    @np.errstate(all="ignore")
+    def call(*tensors: Any, **attributes: Any) -> Any:
+        try:
+            return function(*tensors, **attributes)
+        except (ValueError, LookupError, ArithmeticError) as error:
+            raise RunError(f"{fault}: {error}") from error
+
+    return call
 
 
 def _unscalar(value: Any) -> Any:

@@ -12,6 +12,9 @@ from workbench.runtime.errors import RunError
 from workbench.runtime.ops.arrays import Ints, as_type, axis_in, choose, ints, is_integer, limits, on_axis, require
 from workbench.runtime.ops.registry import Array, Namespace, op
 
+# A position this close to a half is one, blurred by rounding.
+_TIE = 1e-6
+
 
 def linear_kernel(xp: Namespace, distance: Array) -> Array:
     return xp.maximum(1 - distance, 0)
@@ -91,8 +94,8 @@ def _nearest(xp: Namespace, sources: Array, mode: str, scale: float) -> Array:
         {
             "floor": (xp.floor, 0),
             "ceil": (xp.ceil, 0),
-            "round_prefer_floor": (xp.ceil, -0.5),
-            "round_prefer_ceil": (xp.floor, 0.5),
+            "round_prefer_floor": (xp.ceil, -0.5 - _TIE),
+            "round_prefer_ceil": (xp.floor, 0.5 + _TIE),
         },
     )
     return rounding(sources + shift)

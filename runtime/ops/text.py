@@ -1,4 +1,4 @@
-"""Ops on strings, which are object arrays of ."""
+"""Ops on strings, which are object arrays of `str`."""
 
 import collections
 import itertools

@@ -17,6 +17,8 @@ from workbench.runtime.ops.microsoft.quantized_products import matmul_integer_to
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 from workbench.runtime.ops.slicing import pieces
 
+_PLAIN = {"do_rotary": [0], "past_present_share_buffer": [0]}
+
 
 def _visible_keys(xp: Namespace, mask: Array, batch: int, keys: int) -> Array:
     """A padding mask in any of its forms: a flag for each key or pair, lengths, or ends followed by starts."""
@@ -43,8 +45,6 @@ def _masked_attention(
     rotary_embedding_dim: int = 0,
     past_present_share_buffer: int = 0,
 ) -> Attended:
-    one_of("do_rotary", do_rotary, 0)
-    one_of("past_present_share_buffer", past_present_share_buffer, 0)
     batch, queries, keys = len(query), query.shape[2], key.shape[2]
     biases = [bias]
     if mask is not None:
@@ -74,7 +74,7 @@ def _self_attention(
     return merge_heads(_masked_attention(xp, query, key, value, mask, bias, **options).output), present
 
 
-@op("Attention", domain=MICROSOFT, forwards_to=_masked_attention)
+@op("Attention", domain=MICROSOFT, forwards_to=_masked_attention, only=_PLAIN)
 @in_float32
 def attention(
     xp: Namespace,
@@ -99,7 +99,7 @@ def attention(
     )
 
 
-@op("QAttention", domain=MICROSOFT, forwards_to=_masked_attention)
+@op("QAttention", domain=MICROSOFT, forwards_to=_masked_attention, only=_PLAIN)
 def quantized_attention(
     xp: Namespace,
     x: Array,
@@ -121,7 +121,7 @@ def quantized_attention(
     return tuple(as_type(result, bias.dtype) for result in results[:output_count])
 
 
-@op("MultiHeadAttention", domain=MICROSOFT, forwards_to=_masked_attention)
+@op("MultiHeadAttention", domain=MICROSOFT, forwards_to=_masked_attention, only=_PLAIN)
 @in_float32
 def multi_head_attention(
     xp: Namespace,

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from workbench.runtime.ops.arrays import as_type, check_indices, one_of, require, widened
+from workbench.runtime.ops.arrays import as_type, check_indices, require, widened
 from workbench.runtime.ops.attention import attend, band, blocking, merge_heads, rotary_embedding, split_heads
 from workbench.runtime.ops.normalization import rms_normalization
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 from workbench.runtime.ops.slicing import padded, pieces
+
+_PLAIN_CACHE: dict[str, list[object]] = {
+    "k_quant_type": ["NONE"],
+    "v_quant_type": ["NONE"],
+    "sliding_window_cache": [0],
+}
 
 
 def _written(xp: Namespace, past: Array, new: Array, positions: Array, capacity: int) -> Array:
@@ -17,7 +23,7 @@ def _written(xp: Namespace, past: Array, new: Array, positions: Array, capacity:
     return cache
 
 
-@op("GroupQueryAttention", domain=MICROSOFT, host_inputs=[6])
+@op("GroupQueryAttention", domain=MICROSOFT, host_inputs=[6], only=_PLAIN_CACHE)
 def group_query_attention(
     xp: Namespace,
     query: Array,
@@ -55,8 +61,6 @@ def group_query_attention(
     kv_cache_bit_width: int = 0,
     sliding_window_cache: int = 0,
 ) -> tuple[Array, ...]:
-    plain = k_quant_type == v_quant_type == "NONE" and not sliding_window_cache
-    require(plain, "GroupQueryAttention with a quantized or window-sized cache is not supported")
     if key is None:
         query, key, value = pieces(
             split_heads(query, num_heads + 2 * kv_num_heads), [num_heads, kv_num_heads, kv_num_heads], 1
@@ -109,7 +113,7 @@ def group_query_attention(
     return as_type(merge_heads(attended.output), query.dtype), key, value, scores
 
 
-@op("RotaryEmbedding", domain=MICROSOFT)
+@op("RotaryEmbedding", domain=MICROSOFT, only={"is_packed_batching": [0]})
 def rotary(
     xp: Namespace,
     x: Array,
@@ -123,7 +127,6 @@ def rotary(
     is_packed_batching: int = 0,
     scale: float = 1.0,
 ) -> Array:
-    one_of("is_packed_batching", is_packed_batching, 0)
     if positions.ndim < 2:
         positions = positions.reshape(1, 1) + xp.arange(x.shape[-2])
     heads = num_heads or x.shape[-1] // (2 * cos.shape[1])

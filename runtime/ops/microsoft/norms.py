@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.runtime.ops.activations import swish
-from workbench.runtime.ops.arrays import as_type, in_float32, one_of, widened
+from workbench.runtime.ops.arrays import as_type, in_float32, widened
 from workbench.runtime.ops.indexing import gather
 from workbench.runtime.ops.normalization import group_normalization, rescale, standardize
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
@@ -94,7 +94,7 @@ def group_norm(
     return xp.moveaxis(result, 1, -1) if channels_last else result
 
 
-@op("SkipGroupNorm", domain=MICROSOFT, forwards_to=group_norm)
+@op("SkipGroupNorm", domain=MICROSOFT, forwards_to=group_norm, only={"channels_last": [1]})
 @in_float32
 def skip_group_norm(
     xp: Namespace,
@@ -103,10 +103,7 @@ def skip_group_norm(
     beta: Array,
     skip: Array,
     bias: Array = None,
-    *,
-    channels_last: int = 1,
     **attributes: Any,
 ) -> tuple[Array, Array]:
-    one_of("channels_last", channels_last, 1)
     total = _total(x, skip[:, None, None] if skip.ndim == 2 else skip, bias)
     return group_norm(xp, total, gamma, beta, **attributes), total

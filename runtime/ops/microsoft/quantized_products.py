@@ -12,6 +12,13 @@ from workbench.runtime.ops.quantization import dequantize, dynamic_quantize_line
 from workbench.runtime.ops.recurrent import Recurrence, run_lstm
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 
+# What the sixteen codes stand for in bitsandbytes' two formats: FP4, and QLoRA's normal quantiles.
+_FP4 = tuple(sign * value / 12 for sign in (1, -1) for value in (0, 0.0625, 8, 12, 4, 6, 2, 3))
+_NF4 = (
+    *(-1.0, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0.0),
+    *(0.07958030, 0.16093020, 0.24611230, 0.33791524, 0.44070983, 0.56261700, 0.72295684, 1.0),
+)
+
 
 @op("MatMulIntegerToFloat", domain=MICROSOFT)
 def matmul_integer_to_float(
@@ -124,7 +131,6 @@ def nbits_weight(
     weight_prepacked: int = 0,
 ) -> Array:
     """MatMulNBits' weight in float32, as (K, N). `accuracy_level` only permits a coarser product, so it is ignored."""
-    one_of("weight_prepacked", weight_prepacked, 0)
     if not packed.size:
         return xp.zeros((K, N), np.float32)
     scales = scales.reshape(N, -1)
@@ -143,7 +149,7 @@ def nbits_weight(
     )
 
 
-@op("MatMulNBits", domain=MICROSOFT, forwards_to=nbits_weight)
+@op("MatMulNBits", domain=MICROSOFT, forwards_to=nbits_weight, only={"weight_prepacked": [0], "bits": [2, 4, 8]})
 @in_float32
 def matmul_nbits(
     xp: Namespace,
@@ -157,6 +163,26 @@ def matmul_nbits(
 ) -> Array:
     result = product(xp, a, nbits_weight(xp, packed, scales, zero_points, groups, **layout))
     return result if bias is None else result + bias
+
+
+@op("MatMulBnb4", domain=MICROSOFT, only={"transB": [1], "quant_type": [0, 1]})
+@in_float32
+def matmul_bnb4(
+    xp: Namespace,
+    a: Array,
+    packed: Array,
+    peaks: Array,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    quant_type: int,
+    training_mode: int = 0,
+    transB: int = 1,
+) -> Array:
+    codes = xp.stack([packed >> 4, packed & 15], -1).reshape(-1)[: N * K]
+    weight = xp.asarray(_NF4 if quant_type else _FP4, np.float32)[codes] * xp.repeat(peaks, block_size)[: N * K]
+    return product(xp, a, weight.reshape(N, K).T)
 
 
 @op("GatherBlockQuantized", domain=MICROSOFT)
