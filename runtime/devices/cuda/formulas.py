@@ -1,0 +1,94 @@
+"""Stages of elementwise.cu: a formula over broadcast operands, and the copies that rearrange a tensor."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from workbench.runtime.devices.cuda.card import BLOCK_THREADS, Card, blocks_for
+from workbench.runtime.devices.cuda.layouts import (
+    PACK_BYTES,
+    Layout,
+    Stage,
+    broadcast_shapes,
+    merged_axes,
+    pack_width,
+    view,
+)
+from workbench.runtime.devices.cuda.recipes import require_floats
+
+_MOST_OPERANDS = 3
+_PACKS_PER_THREAD = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    name: str
+    """The kernel's, as a profile shows it."""
+    expression: str
+    """C over the operands a, b and c, the scalars alpha and beta, and the functions of activations.cuh."""
+    alpha: float = 0.0
+    beta: float = 0.0
+
+    def of_sum(self, count: int) -> "Formula":
+        """This formula of one operand, applied to the sum of `count` of them."""
+        if count == 1:
+            return self
+        total = f"({' + '.join('abc'[:count])})"
+        name = "add" if self == COPY else f"add_{self.name}"
+        return replace(self, name=name, expression=re.sub(r"\ba\b", total, self.expression))
+
+
+COPY = Formula("copy", "a")
+RELU = Formula("relu", "relu(a)")
+
+
+def apply(card: Card, formula: Formula, *operands: Layout, order: Sequence[int] | None = None) -> Stage:
+    """Unless `order` is given, the result lies as the first whole operand does, so channels-last stays so."""
+    require_floats(*operands)
+    dtype, shape = operands[0].dtype, broadcast_shapes(*(operand.shape for operand in operands))
+    if order is None:
+        whole = (operand.order for operand in operands if operand.shape == shape and not operand.repeats)
+        order = next(whole, range(len(shape)))
+    walked = [operand.broadcast_to(shape).transposed(order) for operand in operands]
+    extents, strides = merged_axes(walked[0].shape, [operand.strides for operand in walked])
+
+    width = pack_width(dtype, extents[-1])
+    for operand, (*outer, inner) in zip(operands, strides, strict=True):
+        if inner:
+            width = pack_width(dtype, width, operand.alignment // dtype.itemsize, *outer) if inner == 1 else 1
+    kernel = card.kernel(
+        "elementwise.cu",
+        f"{formula.name}_kernel",
+        Element=dtype,
+        WIDTH=width,
+        RANK=len(extents),
+        OPERANDS=len(operands),
+        REPEATED=sum(1 << which for which, each in enumerate(strides) if not each[-1]),
+        PACKS_PER_THREAD=_PACKS_PER_THREAD,
+        FORMULA=formula.expression,
+    )
+    result = Layout.dense(shape, dtype, order)
+    packs = result.size // width
+    geometry = (
+        packs,
+        (*extents[:-1], extents[-1] // width),
+        [(*outer, inner * width) for *outer, inner in strides],
+        (float(formula.alpha), float(formula.beta)),
+    )
+    launch = card.launcher(kernel, blocks_for(packs, BLOCK_THREADS * _PACKS_PER_THREAD), geometry)
+    return card.stage(result, launch, *[None] * (_MOST_OPERANDS - len(operands)))
+
+
+def arranged(card: Card, layout: Layout, order: Sequence[int] | None = None) -> Stage:
+    """The tensor with no gaps, aligned, and its axes in this order. It is copied only if it is not so already."""
+    order = order or range(layout.rank)
+    if layout.is_dense(order) and layout.alignment == PACK_BYTES:
+        return view(Layout.dense(layout.shape, layout.dtype, order))
+    return apply(card, COPY, layout, order=order)
+
+
+def reshaped(card: Card, layout: Layout, shape: Sequence[int]) -> Stage:
+    """A view where one exists, and otherwise a copy."""
+    if (same_memory := layout.viewed_as(shape)) is not None:
+        return view(same_memory)
+    return arranged(card, layout).seen_as(Layout.dense(shape, layout.dtype))

@@ -1,0 +1,130 @@
+"""MatMul, Gemm and their fused forms, with the bias and a Relu as cuBLAS epilogues."""
+
+import functools
+import math
+
+import onnx_ir as ir
+
+from workbench.runtime.devices.cuda.card import Card
+from workbench.runtime.devices.cuda.cublas import Gemm, leading_dimension
+from workbench.runtime.devices.cuda.formulas import arranged
+from workbench.runtime.devices.cuda.layouts import Layout, Pointer, Stage, broadcast_shapes, require, view
+from workbench.runtime.devices.cuda.recipes import Recipe, inputs_of, next_node, other_input, recipe, require_floats
+from workbench.runtime.devices.overrides import GraphView
+from workbench.runtime.ops.registry import MICROSOFT
+
+
+@recipe("MatMul")
+def linear(node: ir.Node, graph: GraphView) -> Recipe:
+    adder = next_node(node, graph, "Add")
+    bias = adder and other_input(adder, node)
+    if not adder or not _is_bias_for(bias, node.inputs[1], graph):
+        return Recipe([node], [*node.inputs, None], matmul)
+    relu = next_node(adder, graph, "Relu")
+    nodes = [node, adder, relu] if relu else [node, adder]
+    return Recipe(nodes, [*node.inputs, bias], functools.partial(matmul, relu=bool(relu)))
+
+
+def _is_bias_for(bias: ir.Value | None, weights: ir.Value | None, graph: GraphView) -> bool:
+    if bias is None or weights is None or not graph.is_constant(bias) or bias.shape is None or weights.shape is None:
+        return False
+    return weights.shape.rank() == 2 and tuple(bias.shape) == (weights.shape[1],)
+
+
+@recipe("FusedMatMul", domain=MICROSOFT)
+def fused_matmul(node: ir.Node, graph: GraphView) -> Recipe:
+    def oriented(operand: Layout, letter: str) -> Layout:
+        if node.attributes.get_int(f"transBatch{letter}", 0):
+            require(operand.rank > 2)
+            operand = operand.transposed([*range(1, operand.rank - 1), 0, operand.rank - 1])
+        flips = node.attributes.get_int(f"trans{letter}", 0) and operand.rank > 1
+        return operand.matrix_transposed() if flips else operand
+
+    def plan(card: Card, a: Layout, b: Layout, _: None) -> Stage:
+        return matmul(card, oriented(a, "A"), oriented(b, "B"), alpha=node.attributes.get_float("alpha", 1.0))
+
+    return Recipe([node], [*node.inputs, None], plan)
+
+
+@recipe("Gemm")
+def gemm(node: ir.Node, graph: GraphView) -> Recipe:
+    alpha, beta = node.attributes.get_float("alpha", 1.0), node.attributes.get_float("beta", 1.0)
+    relu = next_node(node, graph, "Relu")
+
+    def plan(card: Card, a: Layout, b: Layout, c: Layout | None) -> Stage:
+        require(a.rank == b.rank == 2)
+        a = a.matrix_transposed() if node.attributes.get_int("transA", 0) else a
+        b = b.matrix_transposed() if node.attributes.get_int("transB", 0) else b
+        return matmul(card, a, b, c, alpha=alpha, beta=beta, relu=bool(relu))
+
+    return Recipe([node, relu] if relu else [node], inputs_of(node, 3), plan)
+
+
+def matmul(
+    card: Card,
+    a: Layout,
+    b: Layout,
+    c: Layout | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    relu: bool = False,
+) -> Stage:
+    """relu(alpha * a @ b + beta * c), by NumPy's rules for shapes."""
+    require_floats(a, b, c)
+    require(a.rank and b.rank and a.shape[-1] == b.shape[max(b.rank - 2, 0)])
+    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    result = Layout.dense((*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ())), a.dtype)
+    if b.rank <= 2:
+        left, right = _as_one_matrix(card, a), _as_batch(card, b if b.rank == 2 else b.reshaped(b.size, 1), ())
+    else:
+        left, right = _as_batch(card, a if a.rank > 1 else a.reshaped(1, a.size), batch), _as_batch(card, b, batch)
+    out = result.reshaped(*left.layout.shape[:2], right.layout.shape[2])
+
+    is_bias = c is not None and beta == 1 and c.size == out.shape[2] and c.shape[-1:] == result.shape[-1:]
+    term = c and arranged(card, c if is_bias else c.broadcast_to(result.shape))
+    product = Gemm(
+        card.blas,
+        left.layout,
+        right.layout,
+        out,
+        alpha=alpha,
+        beta=beta if c and not is_bias else 0,
+        bias=is_bias,
+        relu=relu,
+    )
+    allocate, nbytes = card.allocate, result.nbytes
+
+    def run(a: Pointer, b: Pointer, c: Pointer = None) -> Pointer:
+        out = allocate(nbytes)
+        if is_bias:
+            product(out.ptr, a.ptr, b.ptr, c.ptr)
+        else:
+            product(out.ptr, a.ptr, b.ptr, 0, c.ptr if term else 0)
+        return out
+
+    return Stage(result, run).after(left, right, term)
+
+
+def _as_one_matrix(card: Card, a: Layout) -> Stage:
+    """With every leading axis folded into the rows, which makes one large product of many small ones."""
+    shape = (1, a.size // a.shape[-1], a.shape[-1])
+    return _addressable(a, shape) or arranged(card, a).seen_as(Layout.dense(shape, a.dtype))
+
+
+def _as_batch(card: Card, operand: Layout, batch: tuple[int, ...]) -> Stage:
+    """As cuBLAS wants it: one batch axis with one stride."""
+    shape = (math.prod(batch), *operand.shape[-2:])
+    whole = operand.broadcast_to((*batch, *shape[1:]))
+    if stage := _addressable(whole, shape):
+        return stage
+    # The copy keeps the innermost axis innermost, so that it moves whole packs. cuBLAS takes either.
+    *leading, rows, columns = range(whole.rank)
+    order = (*leading, columns, rows) if whole.strides[rows] == 1 else (*leading, rows, columns)
+    copy = arranged(card, whole, order)
+    return copy.seen_as(copy.layout.reshaped(*shape))
+
+
+def _addressable(operand: Layout, shape: tuple[int, ...]) -> Stage | None:
+    matrices = operand.viewed_as(shape)
+    return view(matrices) if matrices and matrices.strides[0] >= 0 and leading_dimension(matrices) else None

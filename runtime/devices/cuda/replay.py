@@ -1,0 +1,45 @@
+"""Records a run as a CUDA graph, which replays every launch in one call."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.runtime.devices.cuda.card import Card
+from workbench.runtime.devices.device import WholeRun
+from workbench.runtime.errors import RunError
+from workbench.runtime.ops.arrays import values_trusted
+from workbench.runtime.ops.registry import Array
+
+
+class Replay:
+    """From host inputs of the recorded shapes to host outputs."""
+
+    def __init__(self, card: Card, run: WholeRun, inputs: Sequence[Array]) -> None:
+        self._card = card
+        cuda = card.cupy.cuda
+        self._inputs = [card.upload(array) for array in inputs]
+        # The graph holds addresses, so its memory comes from a pool that nothing else allocates from.
+        self._pool = cuda.MemoryPool()
+        with cuda.using_allocator(self._pool.malloc), cuda.Stream(non_blocking=True) as stream, values_trusted():
+            stream.begin_capture()
+            try:
+                self._outputs = run(self._inputs)
+            finally:
+                self._graph = stream.end_capture()
+
+    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+        for target, array in zip(self._inputs, inputs, strict=True):
+            if array.size:
+                target.set(np.asarray(array, order="C"))
+        self._graph.launch()
+        outputs = [self._card.download(output) for output in self._outputs]
+        self._card.finish()
+        return outputs
+
+
+def record(card: Card, run: WholeRun, inputs: Sequence[Array]) -> Replay | None:
+    """None when a generic op transfers data or calls CuPy's own cuBLAS, which CuPy refuses to do in a capture."""
+    try:
+        return Replay(card, run, inputs)
+    except (RunError, RuntimeError):
+        return None

@@ -1,0 +1,48 @@
+"""How the threads of a block share the rows of normalization.cu and softmax.cu."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.devices.cuda.card import Card, Geometry, blocks_for
+from workbench.runtime.devices.cuda.layouts import pack_width, require
+from workbench.runtime.devices.cuda.sources import Setting
+
+_BLOCK_THREADS = 128
+_FEWEST_ROW_THREADS, _WARP, _MOST_ROW_THREADS = 8, 32, 1024
+_PACKS_PER_THREAD = 4
+_MOST_ELEMENTS_PER_THREAD = 32
+"""More would not fit in the registers of a block of 1,024 threads."""
+
+
+def row_launcher(
+    card: Card,
+    file: str,
+    name: str,
+    dtype: np.dtype[Any],
+    rows: int,
+    columns: int,
+    geometry: Geometry,
+    /,
+    **settings: Setting,
+) -> Callable[..., None]:
+    """`geometry` holds the fields that follow `rows` and `columns`."""
+    width = pack_width(dtype, columns)
+    packs = columns // width
+    threads = 1 << (blocks_for(packs, _PACKS_PER_THREAD) - 1).bit_length()
+    threads = min(max(threads, _FEWEST_ROW_THREADS), _MOST_ROW_THREADS)
+    packs_per_thread = blocks_for(packs, threads)
+    require(packs_per_thread * width <= _MOST_ELEMENTS_PER_THREAD)
+    block_rows = _BLOCK_THREADS // threads if threads <= _WARP else 1
+    kernel = card.kernel(
+        file,
+        name,
+        Element=dtype,
+        WIDTH=width,
+        ROW_THREADS=threads,
+        BLOCK_THREADS=threads * block_rows,
+        PACKS_PER_THREAD=packs_per_thread,
+        **settings,
+    )
+    return card.launcher(kernel, blocks_for(rows, block_rows), (rows, columns, *geometry), (threads, block_rows))
