@@ -1,0 +1,57 @@
+"""What many fusions ask of their nodes."""
+
+from collections.abc import Collection, Sequence
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.records.graph import Dim
+from workbench.runtime.records.target import Provider
+from workbench.runtime.rewrites.matching import attribute, operand, require_sealed
+from workbench.runtime.rewrites.rules import Blocked
+from workbench.runtime.shapes.values import dims, integers
+
+MICROSOFT = "com.microsoft"
+CPU_AND_GPUS: tuple[Provider, ...] = ("cpu", "cuda", "dml")
+
+FLOAT, FLOAT16, BFLOAT16, DOUBLE = ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.BFLOAT16, ir.DataType.DOUBLE
+FLOATS = (FLOAT, FLOAT16, BFLOAT16, DOUBLE)
+
+
+def require_fusable(nodes: Sequence[ir.Node], types: Collection[ir.DataType] = ()) -> None:
+    """Raise `Blocked` unless the nodes are sealed, share a provider, and compute in these types (any, if none)."""
+    require_sealed(nodes)
+    unplaced = [node for node in nodes if notes(node).ep is None]
+    if 0 < len(unplaced) < len(nodes):
+        raise Blocked(f"{unplaced[0].op_type} has no kernel for its type, so ORT leaves it out of fusions.", nodes)
+    for node in nodes if types else ():
+        dtype = dtype_of(operand(node, 0))
+        if dtype and dtype not in types:
+            raise Blocked(f"{node.op_type} computes in {dtype.numpy()}, which the fused kernel does not take.", nodes)
+
+
+def dtype_of(value: ir.Value | None) -> ir.DataType | None:
+    return None if value is None else value.dtype
+
+
+def provably_equal(left: Sequence[Dim] | None, right: Sequence[Dim] | None) -> bool:
+    """Each pair of dims is one number or one name. An unknown dim equals nothing."""
+    return left is not None and right is not None and tuple(left) == tuple(right) and None not in left
+
+
+def unproven(node: ir.Node, wanted: str) -> str:
+    """The sentence for a binary node whose operands' shapes fall short of what a fusion wants."""
+    left, right = (_shape_text(dims(value)) for value in node.inputs)
+    return f"ORT sees {node.op_type}'s operands as {left} and {right}, and wants {wanted}."
+
+
+def axes_of(node: ir.Node) -> list[int] | None:
+    """The axes of a reduction, Squeeze or Unsqueeze: an attribute in older opsets, the second input in newer ones."""
+    axes: list[int] | None = attribute(node, "axes")
+    return integers(operand(node, 1)) if axes is None else axes
+
+
+def _shape_text(shape: Sequence[Dim] | None) -> str:
+    if shape is None:
+        return "an unknown shape"
+    return f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"

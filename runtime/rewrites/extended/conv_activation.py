@@ -1,0 +1,35 @@
+"""activation(Conv)  →  FusedConv. CUDA had it too, for Relu and with an optional Add between, until 1.19."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable
+from workbench.runtime.rewrites.extended.gemm_activation import parameters_of
+from workbench.runtime.rewrites.matching import feeder, only_reader, operand, other_operand
+from workbench.runtime.rewrites.qdq.clamps import clamp_bounds
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+_ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip")
+
+
+@rule("ConvActivationFusion", level="extended", order=80, ops=_ACTIVATIONS, providers=["cpu"])
+@rule("ConvActivationFusion", level="extended", order=80, ops=["Relu"], providers=["cuda"], until=(1, 19))
+def fuse_conv_activation(graph: WorkingGraph, activation: ir.Node) -> None:
+    if not (conv := feeder(activation, 0, "Conv")):
+        return
+    nodes = [conv, activation]
+    require_fusable(nodes, [FLOAT])
+    parameters = clamp_bounds(activation) if activation.op_type == "Clip" else parameters_of(activation).values()
+    if parameters is None:
+        raise Blocked("Clip's bounds are not constant.", nodes)
+    attributes = {**conv.attributes, "activation": activation.op_type, "activation_params": list(parameters) or None}
+    graph.fuse(nodes, "FusedConv", conv.inputs, attributes, domain=MICROSOFT)
+
+
+@rule("ConvActivationFusion", level="extended", order=80, ops=["Conv"], providers=["cuda"], until=(1, 19))
+def fuse_conv_add_relu(graph: WorkingGraph, conv: ir.Node) -> None:
+    add = only_reader(conv, "Add")
+    if add and (relu := only_reader(add, "Relu")):
+        require_fusable([conv, add, relu], [FLOAT])
+        inputs = [*conv.inputs[:2], operand(conv, 2), other_operand(add, conv.outputs[0])]
+        graph.fuse([conv, add, relu], "FusedConv", inputs, {**conv.attributes, "activation": "Relu"}, domain=MICROSOFT)

@@ -1,0 +1,52 @@
+"""0.5 · x · (1 + tanh(√(2/π) · (x + 0.044715 · x³)))  →  FastGelu"""
+
+import math
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.conditions import (
+    BFLOAT16,
+    CPU_AND_GPUS,
+    FLOAT,
+    FLOAT16,
+    MICROSOFT,
+    dtype_of,
+    require_fusable,
+)
+from workbench.runtime.rewrites.formulas import Match, op, tensor
+from workbench.runtime.rewrites.matching import feeder, read_count, yields_output
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+_OUTER, _INNER = math.sqrt(2 / math.pi), 0.044715
+
+_x = tensor("x")
+_cube = op("Pow", _x, 3) | (_x * (_x * _x)).refused("It cubes with two Muls where ORT wants Pow.")
+_gate = op("Tanh", (_x + _cube * _INNER) * _OUTER | (_x * _OUTER) * ((_x * _INNER) * _x + 1)) + 1
+_FAST_GELU = (_x * 0.5 | op("Cast", tensor("narrow") * 0.5)) * _gate | (
+    (_x * _gate) * 0.5 | _x * (_gate * 0.5)
+).refused("It multiplies by 0.5 after the Tanh, where ORT wants x halved first.")
+
+
+@rule("FastGeluFusion", level="extended", order=190, ops=["Tanh"], providers=CPU_AND_GPUS)
+def fuse_fast_gelu(graph: WorkingGraph, tanh: ir.Node) -> None:
+    if not (match := _FAST_GELU.find(tanh, reach=3)):
+        return
+    types = (FLOAT,) if notes(tanh).ep == "cpu" else (FLOAT, FLOAT16, BFLOAT16)
+    require_fusable(match.nodes, types)
+    if any(dtype_of(power.inputs[1]) not in types for power in match.all("Pow")):
+        raise Blocked("Pow's exponent is an integer where ORT wants a float.", match.nodes)
+    if yields_output(match.nodes[-1]):
+        raise Blocked("Its result is a model output, which this fusion does not allow.", match.nodes)
+    if not _casts_agree(match):
+        raise Blocked("Its input is cast, and ORT then wants x halved before the Cast.", match.nodes)
+    graph.fuse(match.nodes, "FastGelu", [match.values["x"]], domain=MICROSOFT)
+
+
+def _casts_agree(match: Match) -> bool:
+    """Mixed-precision exports widen x for the Pow and halve the narrow x. With a Cast there, nothing else counts."""
+    cast = next((feeder(power, 0, "Cast") for power in match.all("Pow")), None)
+    if cast is None:
+        return "narrow" not in match.values
+    return cast.inputs[0] is match.values.get("narrow") and read_count(cast) == 2 and not yields_output(cast)

@@ -1,0 +1,35 @@
+"""activation(Gemm)  →  FusedGemm"""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable
+from workbench.runtime.rewrites.matching import attribute, feeder
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+# Each activation's parameters, with ONNX's defaults: the fused op has none of its own.
+ACTIVATIONS: dict[str, dict[str, float]] = {
+    "Elu": {"alpha": 1.0},
+    "HardSigmoid": {"alpha": 0.2, "beta": 0.5},
+    "LeakyRelu": {"alpha": 0.01},
+    "Relu": {},
+    "Selu": {"alpha": 1.6732632, "gamma": 1.050701},
+    "Sigmoid": {},
+    "Softplus": {},
+    "Softsign": {},
+    "Tanh": {},
+    "ThresholdedRelu": {"alpha": 1.0},
+}
+
+
+def parameters_of(activation: ir.Node) -> dict[str, float]:
+    return {name: attribute(activation, name, default) for name, default in ACTIVATIONS[activation.op_type].items()}
+
+
+@rule("GemmActivationFusion", level="extended", order=50, ops=list(ACTIVATIONS), providers=["cpu"])
+def fuse_gemm_activation(graph: WorkingGraph, activation: ir.Node) -> None:
+    if gemm := feeder(activation, 0, "Gemm"):
+        require_fusable([gemm, activation], [FLOAT])
+        parameters = {f"activation_{name}": value for name, value in parameters_of(activation).items()}
+        attributes = {**gemm.attributes, "activation": activation.op_type, **parameters}
+        graph.fuse([gemm, activation], "FusedGemm", gemm.inputs, attributes, domain=MICROSOFT)

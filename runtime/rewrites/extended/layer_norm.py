@@ -1,0 +1,41 @@
+"""d = x - mean(x);  d / √(mean(d²) + ε) · scale + bias  →  LayerNormalization"""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, FLOATS, dtype_of
+from workbench.runtime.rewrites.extended.normalization import divided, fuse_normalization, root_mean_square
+from workbench.runtime.rewrites.formulas import maybe_cast, op, tensor
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import dims
+
+_BASIC_SINCE = (1, 19)
+
+_x = tensor("x")
+_centred = maybe_cast(_x - op("ReduceMean", _x).named("mean"))
+_normalized = divided(_centred, root_mean_square(_centred))
+_LAYER_NORM = maybe_cast(_normalized) * tensor("scale") + tensor("bias") | _normalized.refused(
+    "It lacks the Mul by a scale and the Add of a bias that ORT wants after it."
+)
+
+
+@rule("LayerNormFusionL1", level="basic", order=100, ops=["Sqrt"], since=_BASIC_SINCE)
+def fuse_standard_layer_norm(graph: WorkingGraph, sqrt: ir.Node) -> None:
+    if graph.opset >= 17:
+        _fuse(graph, sqrt)
+
+
+@rule("LayerNormFusionL2", level="extended", order=100, ops=["Sqrt"], providers=CPU_AND_GPUS)
+def fuse_contrib_layer_norm(graph: WorkingGraph, sqrt: ir.Node) -> None:
+    if graph.opset < 17 or graph.target.release < _BASIC_SINCE:
+        _fuse(graph, sqrt)
+
+
+def _fuse(graph: WorkingGraph, sqrt: ir.Node) -> None:
+    if not (match := _LAYER_NORM.find(sqrt, reach=4)):
+        return
+    if any(dtype_of(power.inputs[1]) not in FLOATS for power in match.all("Pow")):
+        raise Blocked("Pow's exponent is an integer where ORT wants a float.", match.nodes)
+    if dims(match.values["scale"]) != dims(match.values["bias"]):
+        raise Blocked("Its scale and bias differ in shape.", match.nodes)
+    fuse_normalization(graph, match, "LayerNormalization", ["scale", "bias"], takes_cast=True)

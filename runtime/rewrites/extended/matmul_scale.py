@@ -1,0 +1,47 @@
+"""(a · A) @ (b · B) · c  →  FusedMatMul with alpha = a · b · c. Divisions count too."""
+
+import math
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, MICROSOFT
+from workbench.runtime.rewrites.extended.fused_matmul import MATMULS, can_become_fused_matmul
+from workbench.runtime.rewrites.matching import attribute, feeder, is_op, only_reader
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import rank, scalar
+
+
+@rule("MatMulScaleFusion", level="extended", order=240, ops=MATMULS, domains=["", MICROSOFT], providers=CPU_AND_GPUS)
+def fuse_matmul_scale(graph: WorkingGraph, matmul: ir.Node) -> None:
+    if not can_become_fused_matmul(graph, matmul):
+        return
+    nodes, inputs, factors = [matmul], list(matmul.inputs), []
+    for slot in (0, 1):
+        before = feeder(matmul, slot)
+        if before and (scaling := _as_scaling(before, matmul)) and rank(scaling[0]):
+            nodes.insert(0, before)
+            inputs[slot], factor = scaling
+            factors.append(factor)
+    if (after := only_reader(matmul)) and (scaling := _as_scaling(after, matmul)):
+        nodes.append(after)
+        factors.append(scaling[1])
+    if factors:
+        alpha = math.prod(factors, start=attribute(matmul, "alpha", 1.0))
+        graph.fuse(nodes, "FusedMatMul", inputs, {**matmul.attributes, "alpha": alpha}, domain=MICROSOFT)
+
+
+def _as_scaling(node: ir.Node, matmul: ir.Node) -> tuple[ir.Value | None, float] | None:
+    """The tensor and the factor, if the node multiplies or divides by one number on the MatMul's provider."""
+    if not is_op(node, "Mul", "Div") or notes(node).ep != notes(matmul).ep:
+        return None
+    for slot in (0, 1) if node.op_type == "Mul" else (1,):
+        constant, scaled = node.inputs[slot], node.inputs[1 - slot]
+        number = scalar(constant)
+        if number is None or (rank(constant) or 0) > (rank(scaled) or 0):
+            continue
+        if node.op_type == "Mul":
+            return scaled, number
+        return scaled, 1 / number if number else math.inf
+    return None

@@ -1,0 +1,20 @@
+"""x · sigmoid(alpha · x)  →  QuickGelu. With alpha 1 this is SiLU."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, MICROSOFT, require_fusable
+from workbench.runtime.rewrites.formulas import NUMBER, op, tensor
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
+
+_x = tensor("x")
+_QUICK_GELU = _x * op("Sigmoid", _x | _x * NUMBER.named("alpha"))
+
+
+@rule("QuickGeluFusion", level="extended", order=200, ops=["Sigmoid"], providers=CPU_AND_GPUS, since=(1, 14))
+def fuse_quick_gelu(graph: WorkingGraph, sigmoid: ir.Node) -> None:
+    if match := _QUICK_GELU.find(sigmoid, reach=1):
+        require_fusable(match.nodes)
+        alpha = scalar(match.values["alpha"]) if "alpha" in match.values else 1.0
+        graph.fuse(match.nodes, "QuickGelu", [match.values["x"]], {"alpha": alpha}, domain=MICROSOFT)

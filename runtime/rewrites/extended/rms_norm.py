@@ -1,0 +1,40 @@
+"""x / √(mean(x²) + ε) · scale  →  SimplifiedLayerNormalization"""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.normalization import divided, fuse_normalization, root_mean_square
+from workbench.runtime.rewrites.formulas import maybe_cast, tensor
+from workbench.runtime.rewrites.matching import feeder
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+_x = tensor("x")
+_normalized = divided(_x, root_mean_square(_x))
+_RMS_NORM = maybe_cast(_normalized) * tensor("scale") | _normalized.refused(
+    "It lacks the Mul by a scale that ORT wants after it."
+)
+
+
+@rule("SimplifiedLayerNormFusion", level="extended", order=110, ops=["Sqrt"], providers=["cpu", "cuda"])
+def fuse_rms_norm(graph: WorkingGraph, sqrt: ir.Node) -> None:
+    try:
+        _fuse(graph, sqrt)
+    except Blocked:
+        # ORT also fuses the second half of a layer norm, but that one's near miss has been told already.
+        if not _ends_layer_norm(sqrt):
+            raise
+
+
+def _fuse(graph: WorkingGraph, sqrt: ir.Node) -> None:
+    if not (match := _RMS_NORM.find(sqrt, reach=3)):
+        return
+    on_cuda = notes(sqrt).ep == "cuda"
+    if match.all("Cast") and not on_cuda:
+        raise Blocked("It casts before the scale, which ORT fuses on CUDA only.", match.nodes)
+    fuse_normalization(graph, match, "SimplifiedLayerNormalization", ["scale"], takes_cast=on_cuda)
+
+
+def _ends_layer_norm(sqrt: ir.Node) -> bool:
+    square = feeder(feeder(feeder(sqrt, 0, "Add"), 0, "ReduceMean"), 0)
+    return feeder(feeder(square, 0, "Sub"), 1, "ReduceMean") is not None

@@ -1,0 +1,53 @@
+"""LayerNormalization(x + bias + skip)  →  SkipLayerNormalization. The bias is optional."""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.conditions import (
+    BFLOAT16,
+    CPU_AND_GPUS,
+    FLOAT,
+    FLOAT16,
+    MICROSOFT,
+    provably_equal,
+    require_fusable,
+    unproven,
+)
+from workbench.runtime.rewrites.matching import attribute, feeder, only_reader, operand
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.splicing import converted
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import dims, is_constant, rank
+
+
+@rule("SkipLayerNormFusion", level="extended", order=170, ops=["LayerNormalization"], providers=CPU_AND_GPUS)
+def fuse_skip_layer_norm(graph: WorkingGraph, norm: ir.Node) -> None:
+    residual = feeder(norm, 0, "Add")
+    if residual is None or attribute(norm, "axis", -1) not in (-1, 2):
+        return
+    nodes = [residual, norm]
+    left, right = map(dims, residual.inputs)
+    if not provably_equal(left, right) or rank(residual.inputs[0]) != 3:
+        if any(map(is_constant, residual.inputs)):
+            return
+        raise Blocked(unproven(residual, "3-D shapes that it can prove equal"), nodes)
+    require_fusable(nodes, (FLOAT, FLOAT16, BFLOAT16))
+    if any(rank(parameter) not in (None, 1) for parameter in norm.inputs[1:]):
+        raise Blocked("Its scale or bias is not 1-D.", nodes)
+
+    inputs = [*residual.inputs, norm.inputs[1], operand(norm, 2)]
+    for slot in (0, 1):
+        if (biased := feeder(residual, slot, "Add")) and _adds_bias_last(biased, residual):
+            nodes.insert(0, biased)
+            inputs[slot] = biased.inputs[0]
+            inputs.append(biased.inputs[1])
+            break
+    if norm.outputs[0].dtype is FLOAT:
+        inputs = [converted(graph, value, FLOAT, like=norm) for value in inputs]
+    graph.fuse(nodes, "SkipLayerNormalization", inputs, {"epsilon": attribute(norm, "epsilon", 1e-5)}, domain=MICROSOFT)
+
+
+def _adds_bias_last(add: ir.Node, residual: ir.Node) -> bool:
+    x, bias = add.inputs
+    fits = rank(x) == 3 and is_constant(bias) and provably_equal((dims(x) or ())[-1:], dims(bias))
+    return fits and only_reader(add) is residual and notes(add).ep == notes(residual).ep

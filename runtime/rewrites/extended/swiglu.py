@@ -1,0 +1,40 @@
+"""QuickGelu(gate) · up  →  SwiGLU"""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import (
+    BFLOAT16,
+    FLOAT,
+    FLOAT16,
+    MICROSOFT,
+    provably_equal,
+    require_fusable,
+    unproven,
+)
+from workbench.runtime.rewrites.matching import attribute, only_reader, other_operand
+from workbench.runtime.rewrites.rules import Blocked, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import dims, rank
+
+
+@rule(
+    "SwiGluFusion",
+    level="extended",
+    order=210,
+    ops=["QuickGelu"],
+    domains=[MICROSOFT],
+    providers=["cuda"],
+    since=(1, 32),
+)
+def fuse_swiglu(graph: WorkingGraph, activation: ir.Node) -> None:
+    if not (product := only_reader(activation, "Mul")):
+        return
+    gate, up = activation.inputs[0], other_operand(product, activation.outputs[0])
+    if rank(gate) == 0 or rank(up) == 0:
+        return
+    nodes = [activation, product]
+    require_fusable(nodes, (FLOAT, FLOAT16, BFLOAT16))
+    if not provably_equal(dims(gate), dims(up)):
+        raise Blocked(unproven(product, "shapes that it can prove equal"), nodes)
+    attributes = {"activation_alpha": attribute(activation, "alpha", 1.702), "round_activation": 1}
+    graph.fuse(nodes, "SwiGLU", [gate, up], attributes, domain=MICROSOFT)

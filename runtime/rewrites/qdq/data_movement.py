@@ -1,0 +1,59 @@
+"""DQ → op → Q on one grid  →  the op on the stored integers, for ops that only pick or move elements"""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.matching import attribute, operand
+from workbench.runtime.rewrites.qdq.parameters import BYTES, WORDS, has_fixed_grid, share_grid
+from workbench.runtime.rewrites.qdq.selection import require_stored_alike, selector, unit_of
+from workbench.runtime.rewrites.qdq.units import Unit
+from workbench.runtime.rewrites.rules import Blocked
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
+
+_COMPARING = ("MaxPool", "ReduceMax", "ReduceMin")
+_BYTES_ONLY = (*_COMPARING, "Resize", "DepthToSpace")
+
+
+@selector("Gather", "Reshape", "Transpose", "MaxPool", "Squeeze", "Unsqueeze", "Split")
+@selector("Expand", "Flatten", "GatherElements", "Slice", "Tile", "ReduceMax", "ReduceMin", since=(1, 20))
+@selector("Resize", providers=["cpu"])
+@selector("DepthToSpace", providers=["cpu"], since=(1, 23))
+def move_stored_values(graph: WorkingGraph, node: ir.Node) -> None:
+    unit = unit_of(graph, node)
+    if unit is None or list(unit.dequantizers) != [0] or not unit.quantizers or unit.clamp:
+        return
+    if node.op_type == "MaxPool" and (graph.opset < 12 or len(unit.quantizers) > 1):
+        return
+    dequantize = unit.dequantizers[0]
+    require_stored_alike(unit, [dequantize, *unit.quantizers], BYTES if node.op_type in _BYTES_ONLY else BYTES + WORDS)
+    if not all(share_grid(dequantize, quantize) for quantize in unit.quantizers):
+        raise Blocked(f"The scale or zero point after {node.op_type} is not the constant one before it.", unit.nodes)
+    if node.op_type in _COMPARING and (scalar(dequantize.inputs[1]) or 0) <= 0:
+        raise Blocked("Its scale is not positive, so the integers are not in the numbers' order.", unit.nodes)
+    if node.op_type == "Resize" and _interpolates(node):
+        raise Blocked("Resize makes new values, where ORT wants it to pick the nearest.", unit.nodes)
+    _strip(graph, unit)
+
+
+@selector("ArgMax", since=(1, 11))
+def compare_stored_values(graph: WorkingGraph, node: ir.Node) -> None:
+    unit = unit_of(graph, node)
+    if unit and has_fixed_grid(dequantize := unit.dequantizers[0]) and operand(dequantize, 2):
+        require_stored_alike(unit, [dequantize], (*BYTES, ir.DataType.INT32))
+        _strip(graph, unit)
+
+
+def _interpolates(resize: ir.Node) -> bool:
+    crops = attribute(resize, "coordinate_transformation_mode") == "tf_crop_and_resize"
+    return crops or attribute(resize, "mode", "nearest") != "nearest"
+
+
+def _strip(graph: WorkingGraph, unit: Unit) -> None:
+    node, dequantize = unit.node, unit.dequantizers[0]
+    graph.set_input(node, 0, dequantize.inputs[0])
+    results = {quantize.outputs[0]: value for quantize, value in zip(unit.quantizers, node.outputs, strict=False)}
+    for quantized, value in results.items():
+        value.type = quantized.type
+    notes(node).kind = "fused"
+    graph.replace(unit.nodes, [node], results)

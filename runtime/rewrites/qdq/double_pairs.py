@@ -1,0 +1,53 @@
+"""Q → DQ → Q → DQ  →  one pair, over the range that the two have in common"""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import only_reader, yields_output
+from workbench.runtime.rewrites.qdq.parameters import (
+    BYTES,
+    DOMAINS,
+    QUANTIZE,
+    WORDS,
+    Grid,
+    grid_of,
+    is_dequantize,
+    is_quantize,
+    share_grid,
+)
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+
+@rule("DoubleQDQPairsRemover", level="basic", order=20, ops=[QUANTIZE], domains=DOMAINS, since=(1, 14))
+def merge_double_pairs(graph: WorkingGraph, first: ir.Node) -> None:
+    between = only_reader(first)
+    second = only_reader(between)
+    if between is None or second is None or not is_dequantize(between) or not is_quantize(second):
+        return
+    ends = second.successors()
+    if not ends or yields_output(second) or not share_grid(first, between):
+        return
+    if not all(is_dequantize(end) and share_grid(second, end) for end in ends):
+        return
+    outer, inner = grid_of(first), grid_of(second)
+    if outer is None or inner is None or outer.dtype is not inner.dtype or outer.dtype not in BYTES + WORDS:
+        return
+    if outer != inner:
+        common = _overlap(outer, inner)
+        if common is None or any(
+            node.inputs[1] and node.inputs[1].dtype is not ir.DataType.FLOAT for node in (first, second)
+        ):
+            return
+        scale = graph.constant(np.float32(common.scale), like=first)
+        zero_point = graph.constant(np.array(common.zero_point, common.dtype.numpy()), like=first)
+        for node in (first, *ends):
+            graph.set_input(node, 1, scale)
+            graph.set_input(node, 2, zero_point)
+    graph.absorb(first, [between, second])
+
+
+def _overlap(first: Grid, second: Grid) -> Grid | None:
+    low, high = max(first.bounds[0], second.bounds[0]), min(first.bounds[1], second.bounds[1])
+    scale = (high - low) / (first.dtype.max - first.dtype.min)
+    return Grid(scale, round(first.dtype.min - low / scale), first.dtype) if 0 < scale < np.inf else None

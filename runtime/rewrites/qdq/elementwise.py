@@ -1,0 +1,28 @@
+"""DQ → op → Q  →  QLinearAdd, QLinearSigmoid, QLinearConcat and the like"""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.extended.conditions import MICROSOFT
+from workbench.runtime.rewrites.qdq.parameters import BYTES
+from workbench.runtime.rewrites.qdq.selection import grid_inputs, require_stored_alike, selector, stored_inputs, unit_of
+from workbench.runtime.rewrites.rules import Blocked
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+
+@selector("Add", "Concat", "AveragePool")
+@selector("Mul", providers=["cpu"])
+@selector("GlobalAveragePool", "Sigmoid", since=(1, 12))
+@selector("LeakyRelu", "Softmax", providers=["cpu"], since=(1, 13))
+@selector("Where", providers=["cpu"], since=(1, 14))
+def fuse_qlinear_op(graph: WorkingGraph, node: ir.Node) -> None:
+    unit = unit_of(graph, node)
+    if unit is None or not unit.quantizers:
+        return
+    condition = [node.inputs[0]] if node.op_type == "Where" else []
+    if len(unit.float_slots) > len(condition):
+        raise Blocked(f"{node.op_type}'s input {unit.float_slots[-1]} is not quantized.", unit.nodes)
+    require_stored_alike(unit, [*unit.dequantizers.values(), *unit.quantizers], BYTES)
+    operands, result = stored_inputs(graph, *unit.dequantizers.values()), grid_inputs(graph, unit.quantizers[0])
+    inputs = [*result, *operands] if node.op_type == "Concat" else [*condition, *operands, *result]
+    attributes = {**node.attributes, "opset": graph.version(node) if node.op_type == "Softmax" else None}
+    graph.fuse(unit.nodes, f"QLinear{node.op_type}", inputs, attributes, domain=MICROSOFT)

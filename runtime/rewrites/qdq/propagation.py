@@ -1,0 +1,57 @@
+"""Repeat a Q backwards, and a DQ forwards, across ops that only move data, so that each of them becomes a unit."""
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import feeder, is_op, is_read_in_body, only_reader
+from workbench.runtime.rewrites.qdq.pairs import can_copy_grid, insert_pair
+from workbench.runtime.rewrites.qdq.parameters import (
+    DEQUANTIZE,
+    DOMAINS,
+    QUANTIZE,
+    has_fixed_grid,
+    is_dequantize,
+    is_quantize,
+)
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import is_constant
+
+_NAME = "QDQPropagationTransformer"
+
+
+@rule(_NAME, level="basic", order=110, ops=[QUANTIZE], domains=DOMAINS, since=(1, 11))
+def propagate_quantize_backwards(graph: WorkingGraph, quantize: ir.Node) -> None:
+    mover = feeder(quantize, 0)
+    if not has_fixed_grid(quantize):
+        return
+    while mover and _only_moves_data(graph, mover) and only_reader(mover):
+        value, source = mover.inputs[0], feeder(mover, 0)
+        if value is None or value.graph is not mover.graph or is_dequantize(source):
+            return
+        if source and (len(value.uses()) > 1 or value.is_graph_output()):
+            return
+        insert_pair(graph, value, quantize, uses=[(mover, 0)])
+        mover = source
+
+
+@rule(_NAME, level="basic", order=111, ops=[DEQUANTIZE], domains=DOMAINS, since=(1, 11))
+def propagate_dequantize_forwards(graph: WorkingGraph, dequantize: ir.Node) -> None:
+    if not has_fixed_grid(dequantize) or not can_copy_grid(graph, dequantize):
+        return
+    if is_constant(dequantize.inputs[0]) and graph.target.release >= (1, 25):
+        return
+    waiting = [only_reader(dequantize)]
+    for mover in waiting:
+        if mover is None or not _only_moves_data(graph, mover):
+            continue
+        value = mover.outputs[0]
+        readers = [use.node for use in value.uses()]
+        if (readers or value.is_graph_output()) and not any(map(is_quantize, readers)) and not is_read_in_body(value):
+            insert_pair(graph, value, dequantize)
+            waiting += readers
+
+
+def _only_moves_data(graph: WorkingGraph, node: ir.Node) -> bool:
+    if is_op(node, "MaxPool"):
+        return graph.opset >= 12
+    return is_op(node, "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice")

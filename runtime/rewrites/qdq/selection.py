@@ -1,0 +1,48 @@
+"""What the rules of ORT's QDQSelectorActionTransformer share. Each turns one kind of unit into integer arithmetic."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.records.target import Provider
+from workbench.runtime.rewrites.matching import operand
+from workbench.runtime.rewrites.qdq.parameters import stored_type
+from workbench.runtime.rewrites.qdq.units import Unit, find_unit
+from workbench.runtime.rewrites.rules import Blocked, NodeRule, Release, rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+CPU_AND_DML: tuple[Provider, ...] = ("cpu", "dml")
+
+
+def selector(
+    *ops: str, providers: Sequence[Provider] = CPU_AND_DML, since: Release = (1, 8)
+) -> Callable[[NodeRule], NodeRule]:
+    return rule("QDQSelectorActionTransformer", level="extended", order=40, ops=ops, providers=providers, since=since)
+
+
+def unit_of(graph: WorkingGraph, node: ir.Node) -> Unit | None:
+    return find_unit(node, through_clamp=graph.target.release >= (1, 21))
+
+
+def require_stored_alike(unit: Unit, nodes: Sequence[ir.Node], allowed: Collection[ir.DataType]) -> None:
+    """Raise `Blocked` unless these Qs and DQs of the unit all store one of the allowed types, and the same one."""
+    types = list(dict.fromkeys(map(stored_type, nodes)))
+    names = " and ".join(str(dtype.numpy()) if dtype else "an unknown type" for dtype in types)
+    if len(types) > 1:
+        raise Blocked(
+            f"The tensors around {unit.node.op_type} are stored as {names}, where ORT wants one type.", unit.nodes
+        )
+    if types[0] not in allowed:
+        raise Blocked(f"ORT has no quantized {unit.node.op_type} for {names}.", unit.nodes)
+
+
+def grid_inputs(graph: WorkingGraph, node: ir.Node) -> list[ir.Value | None]:
+    """A Q's or DQ's scale and zero point. The integer ops need the zero point spelled out."""
+    dtype = stored_type(node) or ir.DataType.UINT8
+    return [node.inputs[1], operand(node, 2) or graph.constant(np.zeros((), dtype.numpy()), like=node)]
+
+
+def stored_inputs(graph: WorkingGraph, *dequantizers: ir.Node) -> list[ir.Value | None]:
+    """Each DQ's tensor, scale and zero point in turn."""
+    return [value for node in dequantizers for value in (node.inputs[0], *grid_inputs(graph, node))]

@@ -1,0 +1,27 @@
+"""An int8 Q → DQ pair  →  the same pair in uint8, which ORT's x86 kernels want for activations"""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import only_reader, operand
+from workbench.runtime.rewrites.qdq.parameters import DOMAINS, QUANTIZE, is_dequantize, stored_type
+from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
+
+
+@rule(
+    "QDQS8ToU8Transformer", level="extended", order=30, ops=[QUANTIZE], domains=DOMAINS, providers=["cpu"], since=(1, 8)
+)
+def make_pair_unsigned(graph: WorkingGraph, quantize: ir.Node) -> None:
+    dequantize = only_reader(quantize)
+    if dequantize is None or not is_dequantize(dequantize) or stored_type(quantize) is not ir.DataType.INT8:
+        return
+    zero_point = scalar(operand(quantize, 2))
+    if zero_point is None or zero_point != (scalar(dequantize.inputs[2]) if operand(dequantize, 2) else 0):
+        return
+    shifted = graph.constant(np.uint8(zero_point + 128), like=quantize)
+    quantize.outputs[0].type = ir.TensorType(ir.DataType.UINT8)
+    graph.set_attribute(quantize, "output_dtype", None)
+    for node in (quantize, dequantize):
+        graph.set_input(node, 2, shifted)

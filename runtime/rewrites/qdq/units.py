@@ -1,0 +1,63 @@
+"""A quantized op as ORT's providers see it: DQs on its inputs, the float node, and Qs on its results."""
+
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.matching import is_op, only_reader, yields_output
+from workbench.runtime.rewrites.qdq.clamps import clamp_bounds
+from workbench.runtime.rewrites.qdq.parameters import dequantizer_of, grid_of, is_quantize
+from workbench.runtime.rewrites.rules import Blocked
+
+
+class Unit(NamedTuple):
+    node: ir.Node
+    dequantizers: dict[int, ir.Node]
+    """By input slot. Each feeds this node alone."""
+    quantizers: tuple[ir.Node, ...]
+    """One for each result, or none at all when the results stay in float."""
+    clamp: ir.Node | None = None
+    """A Relu or Clip before the Q that changes nothing, because the Q saturates first."""
+
+    @property
+    def nodes(self) -> list[ir.Node]:
+        return [*self.dequantizers.values(), self.node, *([self.clamp] if self.clamp else []), *self.quantizers]
+
+    @property
+    def float_slots(self) -> list[int]:
+        """The inputs that are present and do not come from a DQ."""
+        return [slot for slot, value in enumerate(self.node.inputs) if value and slot not in self.dequantizers]
+
+
+def find_unit(node: ir.Node, *, through_clamp: bool = True) -> Unit | None:
+    """The unit around a node; None when no DQ feeds it. Raises `Blocked` when its Qs and DQs cannot form one.
+
+    Which inputs must be quantized, and to which types, is for the caller to say.
+    """
+    dequantizers = {slot: found for slot in range(len(node.inputs)) if (found := dequantizer_of(node, slot))}
+    if not dequantizers:
+        return None
+    around = [*dequantizers.values(), node]
+    if any(only_reader(dequantize) is not node for dequantize in dequantizers.values()):
+        raise Blocked(f"A DequantizeLinear before {node.op_type} is also a model output or read elsewhere.", around)
+    if through_clamp and (clamp := only_reader(node, "Relu", "Clip")) and (reader := only_reader(clamp)):
+        if not is_quantize(reader) or not _saturates_first(reader, clamp):
+            raise Blocked(f"{clamp.op_type} follows {node.op_type}, and no QuantizeLinear makes it needless.", around)
+        return Unit(node, dequantizers, (reader,), clamp)
+    results = [value for value in node.outputs if value.name]
+    readers = [use.node for value in results for use in value.uses()]
+    if not any(map(is_quantize, readers)):
+        return Unit(node, dequantizers, ())
+    is_sealed = all(len(value.uses()) == 1 for value in results) and not yields_output(node)
+    if not is_sealed or not all(is_quantize(reader) and reader.graph is node.graph for reader in readers):
+        raise Blocked(f"{node.op_type}'s result goes to more than its one QuantizeLinear.", around)
+    return Unit(node, dequantizers, tuple(readers))
+
+
+def _saturates_first(quantize: ir.Node, clamp: ir.Node) -> bool:
+    grid, bounds = grid_of(quantize), clamp_bounds(clamp)
+    if grid is None or bounds is None:
+        return False
+    # A Clip's bounds need only round to the ends of the grid.
+    slack = 0 if is_op(clamp, "Relu") else grid.scale / 2
+    return bounds[0] <= grid.bounds[0] + slack and bounds[1] >= grid.bounds[1] - slack

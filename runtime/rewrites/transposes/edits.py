@@ -1,0 +1,143 @@
+"""Permute a node's inputs and results with as few new nodes as will do."""
+
+from collections.abc import Callable, Sequence
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.conditions import axes_of
+from workbench.runtime.rewrites.matching import attribute, feeder, only_reader
+from workbench.runtime.rewrites.qdq.pairs import can_copy_grid, insert_pair
+from workbench.runtime.rewrites.qdq.parameters import dequantizer_of, is_blocked, is_per_tensor
+from workbench.runtime.rewrites.splicing import add_unsqueeze, int_constant, splice_after
+from workbench.runtime.rewrites.transposes.permutations import Perm, composed, inverse, is_identity, perm_of, with_axes
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import dims, is_constant, rank, static_shape
+
+
+class Push:
+    """One Transpose on its way through one node."""
+
+    def __init__(self, graph: WorkingGraph, transpose: ir.Node, perm: Perm, node: ir.Node) -> None:
+        self.graph = graph
+        self.transpose = transpose
+        self.perm = perm
+        self.node = node
+
+    def undo_on_input(self, slot: int) -> None:
+        """Apply the inverse permutation to an input, after giving it the full rank."""
+        missing = len(self.perm) - (rank(self.node.inputs[slot]) or len(self.perm))
+        if missing > 0:
+            self._lead_with_ones(slot, missing)
+        self._permute_input(self.node, slot, inverse(self.perm))
+
+    def redo_on_results(self, node: ir.Node, perm: Perm) -> None:
+        """Follow the node with Transposes, so that its readers see what they saw before."""
+        if is_identity(perm):
+            return
+        for value in filter(lambda value: value.name, node.outputs):
+            shape = dims(value)
+            value.shape = (
+                ir.Shape([shape[axis] for axis in inverse(perm)]) if shape and len(shape) == len(perm) else None
+            )
+            splice_after(self.graph, value, [self.add_transpose(value, perm)])
+
+    def reorder_input(self, slot: int, order: Sequence[int]) -> None:
+        """Reorder a 1-D input that holds a number for each axis."""
+        value = self.node.inputs[slot]
+        if value is None or static_shape(value) == (0,):
+            return
+        if is_constant(value) and static_shape(value) == (len(order),):
+            reordered = self.graph.derived(lambda array: array[list(order)], [value], [len(order)], like=self.node)
+        else:
+            reordered = self.add_gather(value, order).outputs[0]
+        self.graph.set_input(self.node, slot, reordered)
+
+    def add_gather(self, value: ir.Value, order: Sequence[int]) -> ir.Node:
+        indices = int_constant(self.graph, order, like=self.node)
+        return self._placed(self.graph.add("Gather", [value, indices], like=self.node, kind="layout"))
+
+    def add_transpose(self, value: ir.Value | None, perm: Perm) -> ir.Node:
+        new = self.graph.add("Transpose", [value], {"perm": perm}, like=self.node, kind="layout")
+        notes(new).origin = notes(self.transpose).origin
+        return self._placed(new)
+
+    def _placed(self, new: ir.Node) -> ir.Node:
+        """After placement only CPU nodes are pushed through, and what is added for them is the CPU's too."""
+        if notes(self.node).ep or notes(self.transpose).ep:
+            notes(new).ep = "cpu"
+        return new
+
+    def _permute_input(self, node: ir.Node, slot: int, perm: Perm) -> None:
+        graph, value = self.graph, node.inputs[slot]
+        dequantize = plain_dequantizer(node, slot)
+        # A DQ is looked through: what it reads is changed instead.
+        reader, place = (dequantize, 0) if dequantize else (node, slot)
+        stored, source = reader.inputs[place], feeder(reader, place)
+        earlier = perm_of(source)
+        if is_constant(stored) and len(shape := static_shape(stored) or ()) == len(perm):
+            new_shape = [shape[axis] for axis in perm]
+            changed = graph.derived(lambda array: array.transpose(perm), [stored], new_shape, like=node)
+        elif source and earlier == inverse(perm) and source.inputs[0]:
+            changed = source.inputs[0]
+        elif source and earlier and len(earlier) == len(perm) and not dequantize:
+            changed = self.add_transpose(source.inputs[0], composed(earlier, perm)).outputs[0]
+        else:
+            twin = next((use.node for use in value.uses() if perm_of(use.node) == perm), None) if value else None
+            transposed = twin if twin and twin.graph is node.graph else self.add_transpose(value, perm)
+            graph.set_input(node, slot, transposed.outputs[0])
+            if dequantize and transposed is not twin:
+                complete_unit(graph, dequantize, transposed, inverse(perm).__getitem__)
+            return
+        self._feed(reader, place, changed, inverse(perm).__getitem__ if dequantize else None)
+
+    def _lead_with_ones(self, slot: int, count: int) -> None:
+        graph, node, axes = self.graph, self.node, list(range(count))
+        dequantize = plain_dequantizer(node, slot)
+        reader, place = (dequantize, 0) if dequantize else (node, slot)
+        stored, squeeze = reader.inputs[place], feeder(reader, place, "Squeeze")
+        move_axis = count.__add__ if dequantize else None
+        if is_constant(stored):
+            shape = [1] * count + list(static_shape(stored) or ())
+            self._feed(reader, place, graph.derived(lambda array: array, [stored], shape, like=node), move_axis)
+        elif squeeze and axes_of(squeeze) == axes and squeeze.inputs[0]:
+            self._feed(reader, place, squeeze.inputs[0], move_axis)
+        elif (source := feeder(node, slot)) and (perm := perm_of(source)):
+            # Keep the Transpose last, where it can still cancel.
+            lifted = self._placed(add_unsqueeze(graph, source.inputs[0], axes, like=node))
+            self._feed(node, slot, self.add_transpose(lifted.outputs[0], with_axes(perm, axes)).outputs[0], None)
+        else:
+            lifted = self._placed(add_unsqueeze(graph, node.inputs[slot], axes, like=node))
+            graph.set_input(node, slot, lifted.outputs[0])
+            if dequantize:
+                complete_unit(graph, dequantize, lifted, count.__add__)
+
+    def _feed(self, reader: ir.Node, slot: int, value: ir.Value, move_axis: Callable[[int], int] | None) -> None:
+        """Change an input. `move_axis` is given when the reader is a DQ, whose axis and shape must follow."""
+        old_source = feeder(reader, slot)
+        if move_axis:
+            self.graph.set_attribute(reader, "axis", moved_axis(reader, move_axis))
+            reader.outputs[0].shape = value.shape
+        self.graph.set_input(reader, slot, value)
+        self.graph.prune([old_source], among={old_source} if old_source else set())
+
+
+def plain_dequantizer(node: ir.Node, slot: int) -> ir.Node | None:
+    """The DQ that feeds this input and nothing else, if it is per tensor or per axis."""
+    dequantize = dequantizer_of(node, slot)
+    return dequantize if dequantize and only_reader(dequantize) and has_movable_axis(dequantize) else None
+
+
+def has_movable_axis(node: ir.Node) -> bool:
+    return is_per_tensor(node) or (not is_blocked(node) and bool(rank(node.inputs[0])))
+
+
+def moved_axis(node: ir.Node, move: Callable[[int], int]) -> int | None:
+    """Where a Q's or DQ's axis goes. None when it has none."""
+    return None if is_per_tensor(node) else move(attribute(node, "axis", 1) % (rank(node.inputs[0]) or 1))
+
+
+def complete_unit(graph: WorkingGraph, dequantize: ir.Node, mover: ir.Node, move_axis: Callable[[int], int]) -> None:
+    """Follow DQ → mover with a Q and a DQ, so that both the mover and its reader are whole units."""
+    if only_reader(dequantize) is mover and can_copy_grid(graph, dequantize):
+        insert_pair(graph, mover.outputs[0], dequantize, axis=moved_axis(dequantize, move_axis))

@@ -1,0 +1,219 @@
+"""How each op lets a Transpose through.
+
+A passage restates the node's axes for the input as it was before the Transpose, and gives the permutation that its
+results then need. It gives None, having changed nothing, when the Transpose cannot pass.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.extended.conditions import MICROSOFT, axes_of, dtype_of
+from workbench.runtime.rewrites.matching import attribute, operand
+from workbench.runtime.rewrites.qdq.parameters import is_blocked, is_per_tensor
+from workbench.runtime.rewrites.rules import Release
+from workbench.runtime.rewrites.splicing import int_constant
+from workbench.runtime.rewrites.transposes.edits import Push
+from workbench.runtime.rewrites.transposes.permutations import (
+    Perm,
+    channels_first,
+    inverse,
+    non_negative,
+    with_axes,
+    without_axes,
+)
+from workbench.runtime.shapes.values import integers, is_constant, rank, static_shape
+
+
+class Passage(NamedTuple):
+    adjust: Callable[[Push], Perm | None]
+    slots: Callable[[ir.Node], Sequence[int]] = lambda _: (0,)
+    """The inputs that are laid out like the result."""
+    broadcasts: bool = False
+    since: Release = (1, 10)
+
+
+def _unchanged(push: Push) -> Perm | None:
+    return push.perm
+
+
+def _never(_: Push) -> Perm | None:
+    return None
+
+
+def _source_axes(push: Push, axes: Sequence[int] | None) -> list[int] | None:
+    """Where these axes were before the Transpose."""
+    valid = non_negative(axes, len(push.perm))
+    return None if valid is None else [push.perm[axis] for axis in valid]
+
+
+def _one_axis(push: Push, default: int, *, keeps_axis: bool = True) -> Perm | None:
+    if not (axes := _source_axes(push, [attribute(push.node, "axis", default)])):
+        return None
+    push.graph.set_attribute(push.node, "axis", axes[0])
+    return push.perm if keeps_axis else without_axes(push.perm, axes)
+
+
+def _join_or_split(push: Push) -> Perm | None:
+    return _one_axis(push, 0)
+
+
+def _arg_reduce(push: Push) -> Perm | None:
+    return _one_axis(push, 0, keeps_axis=bool(attribute(push.node, "keepdims", 1)))
+
+
+def _gather(push: Push) -> Perm | None:
+    index = push.node.inputs[1]
+    return _one_axis(push, 0, keeps_axis=False) if is_constant(index) and rank(index) == 0 else None
+
+
+def _quantize(push: Push) -> Perm | None:
+    if is_blocked(push.node):
+        return None
+    return push.perm if is_per_tensor(push.node) else _one_axis(push, 1)
+
+
+def _softmax(push: Push) -> Perm | None:
+    if attribute(push.node, "opset", push.graph.opset) >= 13:
+        return _one_axis(push, -1)
+    # The older form flattens on each side of its axis, so no axis may change sides.
+    split = attribute(push.node, "axis", 1) % len(push.perm)
+    return push.perm if all(axis < split for axis in push.perm[:split]) else None
+
+
+def _reduce(push: Push) -> Perm | None:
+    node, keeps_axes = push.node, attribute(push.node, "keepdims", 1)
+    axes = axes_of(node)
+    if axes is None and operand(node, 1) is not None:
+        return None
+    if not axes:
+        return push.perm if keeps_axes or attribute(node, "noop_with_empty_axes", 0) else []
+    dropped = _restate_axes(push)
+    return dropped if dropped is None or not keeps_axes else push.perm
+
+
+def _restate_axes(push: Push) -> Perm | None:
+    """For an op that drops the axes it names."""
+    if not (axes := _source_axes(push, axes_of(push.node))):
+        return None
+    if "axes" in push.node.attributes:
+        push.graph.set_attribute(push.node, "axes", sorted(axes))
+    else:
+        push.graph.set_input(push.node, 1, int_constant(push.graph, sorted(axes), like=push.node))
+    return without_axes(push.perm, axes)
+
+
+def _unsqueeze(push: Push) -> Perm | None:
+    axes = axes_of(push.node) or []
+    added = non_negative(axes, len(push.perm) + len(axes))
+    return with_axes(push.perm, added) if added else None
+
+
+def _slice(push: Push) -> Perm | None:
+    graph, node = push.graph, push.node
+    if graph.opset < 10:
+        given = attribute(node, "axes", range(len(attribute(node, "starts", []))))
+    elif operand(node, 3) is None:
+        given = range(count[0]) if (count := static_shape(node.inputs[1])) else None
+    else:
+        given = integers(node.inputs[3])
+    if not (axes := _source_axes(push, given)):
+        return None
+    if graph.opset < 10:
+        graph.set_attribute(node, "axes", axes)
+    else:
+        graph.set_input(node, 3, int_constant(graph, axes, node, dtype_of(node.inputs[1])))
+    return push.perm
+
+
+def _begins_and_ends(perm: Perm) -> list[int]:
+    return [axis + half for half in (0, len(perm)) for axis in inverse(perm)]
+
+
+def _pad(push: Push) -> Perm | None:
+    order, pads = _begins_and_ends(push.perm), attribute(push.node, "pads")
+    if operand(push.node, 3) is not None or (pads is not None and len(pads) != len(order)):
+        return None
+    if pads is None:
+        push.reorder_input(1, order)
+    else:
+        push.graph.set_attribute(push.node, "pads", [pads[index] for index in order])
+    return push.perm
+
+
+def _tile(push: Push) -> Perm | None:
+    push.reorder_input(1, inverse(push.perm))
+    return push.perm
+
+
+def _resize(push: Push) -> Perm | None:
+    """Only the CPU kernel is known to take channels last."""
+    swaps_layout = channels_first(4) in (push.perm, inverse(push.perm))
+    if notes(push.node).ep != "cpu" or not swaps_layout or "axes" in push.node.attributes:
+        return None
+    for slot in range(1, len(push.node.inputs)):
+        is_region = slot == 1 and push.graph.opset >= 11
+        push.reorder_input(slot, _begins_and_ends(push.perm) if is_region else inverse(push.perm))
+    return push.perm
+
+
+def _quantized_pool(push: Push) -> Perm | None:
+    channels_last = attribute(push.node, "channels_last", 0)
+    if (inverse(push.perm) if channels_last else push.perm) != channels_first(len(push.perm)):
+        return None
+    push.graph.set_attribute(push.node, "channels_last", 1 - channels_last)
+    return push.perm
+
+
+def _every_slot(node: ir.Node) -> Sequence[int]:
+    return range(len(node.inputs))
+
+
+def _non_scalars(node: ir.Node) -> Sequence[int]:
+    return [slot for slot, value in enumerate(node.inputs) if rank(value) != 0]
+
+
+def _each(ops: str, passage: Passage, domain: str = "") -> dict[tuple[str, str], Passage]:
+    return {(domain, op): passage for op in ops.split()}
+
+
+PASSAGES = {
+    **_each(
+        "Abs Acos Acosh Asin Asinh Atan Atanh Cast CastLike Ceil Celu Clip Cos Cosh Erf Exp Floor HardSigmoid HardSwish"
+        " Identity IsInf IsNaN LeakyRelu Log Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus"
+        " Softsign Sqrt Tan Tanh ThresholdedRelu",
+        Passage(_unchanged),
+    ),
+    **_each("Gelu", Passage(_unchanged, since=(1, 23))),
+    **_each(
+        "Add And BitShift Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum"
+        " Where Xor",
+        Passage(_unchanged, _non_scalars, broadcasts=True),
+    ),
+    **_each(
+        "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
+        " ReduceSumSquare",
+        Passage(_reduce),
+    ),
+    **_each("ArgMax ArgMin", Passage(_arg_reduce)),
+    **_each("Concat", Passage(_join_or_split, _every_slot)),
+    **_each("Gather", Passage(_gather, since=(1, 27))),
+    **_each("Hardmax LogSoftmax Softmax", Passage(_softmax)),
+    **_each("MaxPool", Passage(_never)),
+    **_each("Pad", Passage(_pad)),
+    **_each("QuantizeLinear DequantizeLinear", Passage(_quantize)),
+    **_each("Resize", Passage(_resize)),
+    **_each("Slice", Passage(_slice)),
+    **_each("Split", Passage(_join_or_split)),
+    **_each("Squeeze", Passage(_restate_axes)),
+    **_each("Tile", Passage(_tile)),
+    **_each("Unsqueeze", Passage(_unsqueeze)),
+    **_each("QLinearAdd QLinearMul", Passage(_unchanged, lambda _: (0, 3), broadcasts=True), MICROSOFT),
+    **_each("QLinearAveragePool QLinearGlobalAveragePool", Passage(_quantized_pool), MICROSOFT),
+    **_each("QLinearConcat", Passage(_join_or_split, lambda node: range(2, len(node.inputs), 3)), MICROSOFT),
+    **_each("QLinearLeakyRelu QLinearSigmoid", Passage(_unchanged), MICROSOFT),
+    **_each("QLinearSoftmax", Passage(_softmax), MICROSOFT),
+    **_each("QuantizeLinear DequantizeLinear", Passage(_quantize), MICROSOFT),
+}

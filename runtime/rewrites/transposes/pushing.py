@@ -1,0 +1,64 @@
+"""One sweep from inputs to outputs. A Transpose pushed through a node is met again at the node's readers."""
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.rewrites.matching import attribute, feeder, is_op
+from workbench.runtime.rewrites.qdq.parameters import BYTES, DEQUANTIZE, QUANTIZE
+from workbench.runtime.rewrites.rules import graph_rule
+from workbench.runtime.rewrites.transposes.costs import Costs
+from workbench.runtime.rewrites.transposes.edits import Push
+from workbench.runtime.rewrites.transposes.endings import ENDINGS
+from workbench.runtime.rewrites.transposes.permutations import perm_of
+from workbench.runtime.rewrites.transposes.quantized import mend_unit
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import rank
+
+
+@graph_rule("TransposeOptimizer", level="basic", order=150, since=(1, 10), once=True)
+@graph_rule("TransposeOptimizer_CPUExecutionProvider", level="extended", order=20, since=(1, 17), once=True)
+def push_transposes(graph: WorkingGraph, body: ir.Graph) -> None:
+    if graph.nodes(body, "Transpose"):
+        nodes = graph.nodes(body)
+        costs = Costs(nodes, graph.target.release)
+        for node in filter(_is_ours, nodes):
+            _push_first_transpose(graph, costs, node)
+    if graph.nodes(body, DEQUANTIZE):
+        for node in filter(_is_ours, graph.nodes(body, QUANTIZE, "Transpose")):
+            mend_unit(graph, node)
+
+
+def _is_ours(node: ir.Node) -> bool:
+    return node.graph is not None and notes(node).ep in (None, "cpu")
+
+
+def _push_first_transpose(graph: WorkingGraph, costs: Costs, node: ir.Node) -> None:
+    for slot in range(len(node.inputs)):
+        transpose = feeder(node, slot, "Transpose")
+        if transpose and (perm := perm_of(transpose)) and _try(Push(graph, transpose, perm, node), slot, costs):
+            return
+
+
+def _try(push: Push, slot: int, costs: Costs) -> bool:
+    node = push.node
+    if ending := ENDINGS.get((node.domain, node.op_type)):
+        pays = is_op(node, "Transpose") or costs.pays(node, [0], push.perm, passes_on=False)
+        return slot == 0 and pays and ending(push)
+    passage = costs.passage(node)
+    if passage is None or slot not in (slots := passage.slots(node)):
+        return False
+    if not _prefers_channels_last(node) and not costs.pays(node, slots, push.perm, passes_on=True):
+        return False
+    if passage.broadcasts and not all(0 < (rank(node.inputs[each]) or 0) <= len(push.perm) for each in slots):
+        return False
+    if (result_perm := passage.adjust(push)) is None:
+        return False
+    for each in slots:
+        push.undo_on_input(each)
+    push.redo_on_results(node, result_perm)
+    return True
+
+
+def _prefers_channels_last(node: ir.Node) -> bool:
+    """The CPU's linear Resize of bytes is so much faster that way that ORT pushes whatever it costs."""
+    return is_op(node, "Resize") and attribute(node, "mode") == "linear" and node.outputs[0].dtype in BYTES
