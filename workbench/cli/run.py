@@ -1,43 +1,21 @@
 """`workbench run`."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy.typing as npt
 import typer
 
 from workbench.cli import options
 from workbench.cli.output import Printer, note, print_json, progress_line
-from workbench.cli.plan_text import print_findings
+from workbench.cli.plan_text import print_findings, print_tables
 from workbench.cli.running import files_read, get_ready, mention_conditions
 from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS, Engine
-from workbench.runtime.engine.output_files import flattened, write_outputs
-from workbench.runtime.engine.statistics import summarize
+from workbench.runtime.engine.output_files import write_outputs
 from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.files import check_destination
 from workbench.runtime.model.loading import load
-from workbench.runtime.records.plan import Finding
-from workbench.runtime.records.profile import TensorStatistics
 from workbench.runtime.records.saved import to_json
-from workbench.widgets.formatting import shape_text, short_type
-
-
-@dataclass(frozen=True, slots=True)
-class _Output:
-    type: str
-    shape: tuple[int, ...]
-    statistics: TensorStatistics
-
-
-@dataclass(frozen=True, slots=True)
-class _Run:
-    device: str
-    engine: str
-    input_shapes: dict[str, tuple[int, ...]]
-    input_notes: dict[str, str]
-    outputs: dict[str, _Output]
-    findings: tuple[Finding, ...]
+from workbench.widgets.run_summary import run_tables, summarize_run
 
 
 def command(
@@ -71,39 +49,14 @@ def command(
         values = engine.run(ready.inputs.values, progress=progress)
     if output:
         write_outputs(values, output)
-    result = _Run(
-        device=ready.device.kind,
-        engine=ready.device.description,
-        input_shapes={name: array.shape for name, array in flattened(ready.inputs.values)},
-        input_notes=dict(ready.inputs.notes),
-        outputs={name: _describe(array) for name, array in flattened(values)},
-        findings=engine.findings,
-    )
+    result = summarize_run(engine, ready.inputs, values)
     mention_conditions(ready)
     if as_json:
         print_json(to_json(result))
     else:
-        _print(Printer(), model.name, result)
+        out = Printer()
+        out.line(f"{model.name} ran on the bundled engine: {result.engine}", "dim")
+        print_tables(out, run_tables(result), "see --json")
+        print_findings(out, "Findings", result.findings)
     if output:
         note(f"Wrote {output}")
-
-
-def _describe(array: npt.NDArray[Any]) -> _Output:
-    return _Output("string" if array.dtype.kind in "OU" else array.dtype.name, array.shape, summarize(array))
-
-
-def _print(out: Printer, name: str, result: _Run) -> None:
-    out.line(f"{name} ran on the bundled engine: {result.engine}", "dim")
-    out.heading("Inputs")
-    shapes = result.input_shapes.items()
-    out.table(("", "", ""), [(name, shape_text(shape), result.input_notes.get(name, "")) for name, shape in shapes])
-    out.heading("Outputs")
-    rows = [(name, *_cells(output)) for name, output in result.outputs.items()]
-    out.table(("name", "type", ">min", ">mean", ">max", ">NaN or infinite"), rows)
-    print_findings(out, "Findings", result.findings)
-
-
-def _cells(output: _Output) -> list[str]:
-    found = output.statistics
-    figures = ["" if figure is None else f"{figure:.4g}" for figure in (found.min, found.mean, found.max)]
-    return [short_type(output.type) + shape_text(output.shape), *figures, f"{found.nans + found.infinities:,}"]

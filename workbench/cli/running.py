@@ -1,4 +1,4 @@
-"""What `run` and `profile` both do before the first run."""
+"""What the commands that run a model do before the first run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,8 +38,13 @@ def get_ready(
     device = open_device(device_choice.lower(), threads, tf32)
     with progress_line() as progress:
         planned = make_plan(model, target, progress)
-    inputs = prepare_inputs(model, read_inputs(input_arguments or ()), named_sizes("--size", sizes), target.dims, seed)
-    return Ready(planned, device, inputs)
+    return Ready(planned, device, inputs_from(model, target, input_arguments, sizes, seed))
+
+
+def inputs_from(
+    model: Model, target: Target, arguments: list[str] | None, sizes: list[str] | None, seed: int
+) -> Inputs:
+    return prepare_inputs(model, read_inputs(arguments or ()), named_sizes("--size", sizes), target.dims, seed)
 
 
 def mention_conditions(ready: Ready) -> None:

@@ -1,0 +1,147 @@
+"""Convert, run against float32, and say whether it is safe."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from workbench.runtime.devices.device import Device
+from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS
+from workbench.runtime.engine.inputs import Inputs
+from workbench.runtime.model.model import Model
+from workbench.runtime.planning.planner import make_plan
+from workbench.runtime.precision.blame import first_harmful, nodes_to_keep
+from workbench.runtime.precision.conversion import Converter, float32_twin, parse_dtype
+from workbench.runtime.precision.measuring import SAFE_ERROR, Traces, verdict_for
+from workbench.runtime.precision.preview import plan_changes
+from workbench.runtime.precision.retyping import largest_finite
+from workbench.runtime.precision.trials import Trials
+from workbench.runtime.progress import Progress, no_progress
+from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.precision import NodePrecision, OutputError, Precision
+from workbench.runtime.records.target import Target
+from workbench.runtime.wording import counted
+
+
+def analyze_precision(
+    model: Model,
+    target: Target,
+    device: Device,
+    inputs: Inputs,
+    dtype: str = "float16",
+    progress: Progress = no_progress,
+    *,
+    max_trips: int = DEFAULT_MAX_TRIPS,
+) -> Precision:
+    converter = Converter(model, parse_dtype(dtype))
+    name = converter.dtype.numpy().name
+    converted = converter.convert()
+    own = make_plan(model, target, progress).plan
+    other = float32_twin(converter.base) if converter.already_converted else converted.model
+    other_plan = make_plan(replace(model, ir=other), target, progress).plan
+    changes = plan_changes(other_plan, own) if converter.already_converted else plan_changes(own, other_plan)
+
+    trials = Trials(converter, device, inputs.values, progress, max_trips)
+    trials.stage = f"Running in {name}"
+    found = Traces()
+    errors = trials.output_errors((), found)
+    error = trials.error(())
+    caveats = tuple(_caveats(converter, trials, own, other_plan))
+    first, keep = None, []
+    if error > SAFE_ERROR:
+        trials.stage = "Looking for the first harmful node"
+        first = first_harmful(trials)
+        trials.stage = "Looking for nodes to keep in float32"
+        keep = nodes_to_keep(trials, found, first)
+    kept_sources = tuple(dict.fromkeys(converter.origins[node] for node in keep))
+    result = Precision(
+        verdict=verdict_for(error),
+        first_harmful=converter.origins[first] if first else None,
+        keep_float32=kept_sources,
+        summary="",
+        dtype=name,
+        already_converted=converter.already_converted,
+        error=_finite(error),
+        error_with_kept=_finite(trials.error(converter.nodes_of(set(kept_sources)))) if keep else None,
+        outputs=tuple(OutputError(output, _finite(value)) for output, value in errors.items()),
+        clamps=tuple(converter.convert(standard=False).retyping.clamps()),
+        casts_added=len(converted.retyping.casts),
+        changes=changes.counts,
+        fall_back=changes.fall_back,
+        come_back=changes.come_back,
+        nodes=tuple(_node_rows(converter.base.graph, trials.expected, found)),
+        input_notes=dict(inputs.notes),
+        caveats=caveats,
+        model=own.model,
+        target=target,
+    )
+    culprit = next((row for row in result.nodes if row.name == first), None)
+    return replace(result, summary=_summary(result, culprit, largest_finite(converter.dtype)))
+
+
+def _node_rows(graph: ir.Graph, expected: Traces, found: Traces) -> Iterator[NodePrecision]:
+    for node in graph.all_nodes():
+        names = [value.name or "" for value in node.outputs]
+        pairs = [(expected[name], found[name]) for name in names if name in expected and name in found]
+        if pairs:
+            errors = [ours.error_of(theirs) for ours, theirs in pairs]
+            yield NodePrecision(
+                name=node.name or "",
+                op=node.op_type,
+                min=_finite(min(ours.min for ours, _ in pairs)),
+                max=_finite(max(ours.max for ours, _ in pairs)),
+                error=None if None in errors else max(error or 0.0 for error in errors),
+                overflows=sum(max(theirs.infinities - ours.infinities, 0) for ours, theirs in pairs),
+                nans=sum(max(theirs.nans - ours.nans, 0) for ours, theirs in pairs),
+            )
+
+
+def _summary(result: Precision, culprit: NodePrecision | None, limit: float) -> str:
+    if result.error is None:
+        effect = "an output has NaNs, infinities or a shape that it does not have in float32"
+    else:
+        effect = f"the outputs differ from float32 by {result.error:.1e}"
+    sentences = [f"{result.dtype} is {result.verdict}: {effect}."]
+    if result.first_harmful:
+        sentences.append(f"The first harmful node is {result.first_harmful}{_harm(culprit, limit)}.")
+    if result.error_with_kept is not None:
+        kept = counted(len(result.keep_float32), "node")
+        enough = "" if result.error_with_kept <= SAFE_ERROR else ", which is still not safe"
+        sentences.append(f"With {kept} kept in float32 the error is {result.error_with_kept:.1e}{enough}.")
+    elif result.keep_float32:
+        sentences.append("Keeping nodes in float32 does not help: the model's own outputs cannot hold the values.")
+    return " ".join(sentences)
+
+
+def _harm(node: NodePrecision | None, limit: float) -> str:
+    if node is None:
+        return ""
+    reach = max(abs(node.min or 0.0), abs(node.max or 0.0))
+    if reach > limit:
+        return f" ({node.op}), whose result reaches {reach:.3g}, past the limit of {limit:.5g}"
+    if node.nans or node.overflows:
+        return f" ({node.op}), which gives {'NaN' if node.nans else 'infinity'}"
+    if node.error is not None and node.error > SAFE_ERROR:
+        return f" ({node.op}), whose result is off by {node.error:.1e}"
+    return f" ({node.op}), whose rounding grows in the nodes after it"
+
+
+def _caveats(converter: Converter, trials: Trials, own: Plan, other: Plan) -> Iterator[str]:
+    if not converter.nodes:
+        yield "No node of this model computes in a float type that could be converted."
+    if converter.already_converted:
+        yield "The model is already in this type, so it is held against its float32 twin."
+    if trials.failure:
+        yield f"The converted model stopped before its end. {trials.failure}"
+    if held := converter.nodes_the_opset_holds_back():
+        yield (
+            f"Opset {converter.base.opset_imports.get('')} does not allow this type in {counted(len(held), 'node')}."
+            " The errors are as if it did; the predicted plan leaves them in float32."
+        )
+    if other.session_fails and not own.session_fails and not converter.already_converted:
+        yield f"ORT {other.target.ort} would refuse the converted model. {other.session_fails}"
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

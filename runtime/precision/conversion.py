@@ -1,0 +1,122 @@
+"""A model in a 16-bit float, and its float32 twin."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.model.model import Model
+from workbench.runtime.planning.functions import Expander
+from workbench.runtime.precision.retyping import Retyping
+from workbench.runtime.precision.slots import TYPE_ATTRIBUTES, Slots, convertible_slots
+from workbench.runtime.providers.releases import known_releases, load_release
+from workbench.runtime.records.target import Target
+from workbench.runtime.rewrites.copying import Copier, set_constant
+from workbench.runtime.rewrites.ordering import feeders, feeders_first
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import DerivedTensor, tensors_of
+
+FLOAT32 = ir.DataType.FLOAT
+HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
+_SPELLINGS = {"float16": HALVES[0], "fp16": HALVES[0], "f16": HALVES[0], "half": HALVES[0]}
+_SPELLINGS |= {"bfloat16": HALVES[1], "bf16": HALVES[1]}
+
+
+@dataclass(frozen=True, slots=True)
+class Converted:
+    model: ir.Model
+    retyping: Retyping
+
+
+def parse_dtype(text: str) -> ir.DataType:
+    if (dtype := _SPELLINGS.get(text.strip().lower())) is None:
+        raise WorkbenchError(f"Cannot convert to {text!r}. Choose float16 or bfloat16.")
+    return dtype
+
+
+class Converter:
+    """Makes any number of conversions of one model, which is never changed. Local functions are inlined."""
+
+    def __init__(self, model: Model, dtype: ir.DataType) -> None:
+        self.dtype = dtype
+        self._release = load_release(known_releases()[-1])
+        graph = WorkingGraph(model.ir, Target(("cpu",), self._release.version))
+        graph.settle()
+        Expander(graph, model.ir.functions).expand_calls()
+        for body in graph.bodies():
+            body.extend(feeders_first(list(body), feeders))
+        self.base = graph.model
+        nodes = list(graph.main.all_nodes())
+        self.origins = {node.name or "": notes(node).origin[0] for node in nodes}
+        """Each node's source node. They differ for the nodes of a function."""
+        types = Counter(node.outputs[0].dtype for node in nodes if node.op_type != "Cast" and node.outputs)
+        usual = max((FLOAT32, *HALVES), key=lambda candidate: types[candidate])
+        self.already_converted = usual == dtype
+        if usual not in (FLOAT32, dtype):
+            self.base = float32_twin(self.base)
+        old, new = (dtype, FLOAT32) if self.already_converted else (FLOAT32, dtype)
+        movable = (node for node in self.base.graph.all_nodes() if self._slots(node, old, new, False) != Slots())
+        self.nodes = [node.name or "" for node in movable]
+        """The nodes that can be in either type, in the order they run."""
+
+    def convert(self, keep: Collection[str] = (), *, standard: bool = True) -> Converted:
+        """The model with all but the kept nodes in the 16-bit type.
+
+        Unless `standard`, bfloat16 also goes wherever float16 may, although old opsets do not allow it.
+        """
+        model = _copy(self.base)
+        if self.already_converted:
+            old, new, chosen = self.dtype, FLOAT32, set(keep)
+        else:
+            old, new, chosen = FLOAT32, self.dtype, set(self.nodes).difference(keep)
+        retyping = Retyping(model, old, new)
+        retyping.apply(chosen, lambda node: self._slots(node, old, new, standard))
+        return Converted(model, retyping)
+
+    def nodes_of(self, source_names: Collection[str]) -> list[str]:
+        return [name for name in self.nodes if self.origins[name] in source_names]
+
+    def nodes_the_opset_holds_back(self) -> list[str]:
+        if self.already_converted:
+            return []
+        movable = set(self.nodes)
+        nodes = (node for node in self.base.graph.all_nodes() if node.name in movable)
+        return [node.name or "" for node in nodes if self._slots(node, FLOAT32, self.dtype, True) == Slots()]
+
+    def _slots(self, node: ir.Node, old: ir.DataType, new: ir.DataType, standard: bool) -> Slots:
+        schema = self._release.schema(node.domain, node.op_type, self.base.opset_imports.get(node.domain, 1))
+        slots = convertible_slots(node, schema, old, new)
+        if slots == Slots() and new == ir.DataType.BFLOAT16 and not standard:
+            return convertible_slots(node, schema, old, ir.DataType.FLOAT16)
+        return slots
+
+
+def float32_twin(model: ir.Model) -> ir.Model:
+    """A copy with float32 wherever there was a 16-bit float, inputs and outputs included."""
+    twin = _copy(model)
+    for graph in twin.graphs():
+        for value in tensors_of(graph):
+            if (tensor := value.const_value) is not None and tensor.dtype in HALVES:
+                set_constant(value, DerivedTensor(lambda values: values, [tensor], FLOAT32, tensor.shape.numpy()))
+            elif value.type is not None and value.dtype in HALVES:
+                value.type = _widened(value.type)
+        for node in graph:
+            for name, attribute in list(node.attributes.items()):
+                if name in TYPE_ATTRIBUTES and attribute.value in HALVES:
+                    node.attributes[name] = ir.AttrInt64(name, FLOAT32)
+                elif attribute.type == ir.AttributeType.TENSOR and attribute.value.dtype in HALVES:
+                    node.attributes[name] = ir.AttrTensor(name, ir.tensor(attribute.value.numpy().astype("float32")))
+    return twin
+
+
+def _widened(type_: ir.TypeProtocol) -> ir.TypeProtocol:
+    if isinstance(type_, ir.SequenceType | ir.OptionalType):
+        return type(type_)(_widened(type_.elem_type))
+    return ir.TensorType(FLOAT32)
+
+
+def _copy(model: ir.Model) -> ir.Model:
+    return ir.Model(Copier().copy_graph(model.graph), ir_version=model.ir_version)

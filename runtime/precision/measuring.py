@@ -1,0 +1,91 @@
+"""How far a run in a 16-bit float strays from the same run in float32."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.runtime.records.precision import Verdict
+from workbench.runtime.shapes.values import Array
+
+SAFE_ERROR = 1e-2
+BROKEN_ERROR = 0.5
+
+_SAMPLE_SIZE = 32_768
+
+
+def verdict_for(error: float) -> Verdict:
+    return "safe" if error <= SAFE_ERROR else "degraded" if error < BROKEN_ERROR else "broken"
+
+
+def output_error(expected: Any, found: Any) -> float:
+    """Relative error in norm, or the share of integers that differ. Infinite when shapes or infinities differ."""
+    if isinstance(expected, list | dict):
+        if len(expected) != len(found):
+            return math.inf
+        keys = expected if isinstance(expected, dict) else range(len(expected))
+        return max((output_error(expected[key], found[key]) for key in keys), default=0.0)
+    expected, found = np.asarray(expected), np.asarray(found)
+    if expected.shape != found.shape:
+        return math.inf
+    if not is_float(expected):
+        return float(np.mean(expected != found)) if expected.size else 0.0
+    expected, found = expected.astype(np.float64), found.astype(np.float64)
+    finite = np.isfinite(expected)
+    if not np.isfinite(found[finite]).all() or not np.array_equal(expected[~finite], found[~finite], equal_nan=True):
+        return math.inf
+    return _relative(expected[finite], found[finite])
+
+
+def is_float(array: Array) -> bool:
+    return array.dtype.name.startswith(("float", "bfloat"))
+
+
+@dataclass(slots=True)
+class Trace:
+    """What is kept of one tensor: exact ranges and counts, and an even sample of the values it first had."""
+
+    shape: tuple[int, ...]
+    sample: Array
+    min: float = math.inf
+    max: float = -math.inf
+    infinities: int = 0
+    nans: int = 0
+
+    @property
+    def magnitude(self) -> float:
+        return max(self.max, -self.min, 0.0)
+
+    def error_of(self, other: "Trace") -> float | None:
+        if self.shape != other.shape:
+            return None
+        finite = np.isfinite(self.sample) & np.isfinite(other.sample)
+        if not finite.any():
+            return None if finite.size else 0.0
+        return _relative(self.sample[finite].astype(np.float64), other.sample[finite].astype(np.float64))
+
+
+class Traces(dict[str, Trace]):
+    """An observer for the engine. A tensor in a Loop is seen once a trip."""
+
+    def observe(self, name: str, value: Any) -> None:
+        if not isinstance(value, np.ndarray) or not is_float(value):
+            return
+        values = value.astype(np.float32, copy=False).ravel()
+        if name not in self:
+            # An odd stride does not keep landing on the same channels.
+            self[name] = Trace(value.shape, values[:: values.size // _SAMPLE_SIZE | 1].copy())
+        trace = self[name]
+        finite = values[np.isfinite(values)]
+        nans = int(np.isnan(values).sum())
+        trace.nans += nans
+        trace.infinities += values.size - finite.size - nans
+        if finite.size:
+            trace.min, trace.max = min(trace.min, float(finite.min())), max(trace.max, float(finite.max()))
+
+
+def _relative(expected: Array, found: Array) -> float:
+    """Against all zeros there is no scale, so the error is the root mean square."""
+    difference = float(np.linalg.norm(found - expected))
+    return difference / (float(np.linalg.norm(expected)) or math.sqrt(expected.size)) if difference else 0.0

@@ -1,0 +1,107 @@
+"""Move chosen nodes from one float type to another, with casts where they meet the rest."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.precision.slots import TAKES_ANY_TYPE, Slots
+from workbench.runtime.records.precision import Clamp
+from workbench.runtime.rewrites.copying import set_constant
+from workbench.runtime.rewrites.names import Names
+from workbench.runtime.shapes.values import Array, DerivedTensor, is_constant, tensors_of
+
+
+class Retyping:
+    """Edits the model in place. Its inputs and outputs keep their names and types."""
+
+    def __init__(self, model: ir.Model, old: ir.DataType, new: ir.DataType) -> None:
+        self.casts: list[ir.Node] = []
+        self.constants: dict[str, ir.TensorProtocol] = {}
+        """The originals of the constants that were converted."""
+        self._model, self._old, self._new = model, old, new
+        self._node_names = Names(node.name for node in model.graph.all_nodes())
+        self._value_names = Names(value.name for graph in model.graphs() for value in tensors_of(graph))
+        self._retyped: set[ir.Value] = set()
+        self._twins: dict[ir.Value, ir.Value] = {}
+
+    def apply(self, chosen: Collection[str], slots_of: Callable[[ir.Node], Slots]) -> None:
+        # Every node's slots are found first, while all tensors still have their own types.
+        nodes = [(node, slots_of(node) if node.name in chosen else Slots()) for node in self._model.graph.all_nodes()]
+        for node, slots in nodes:
+            for slot, value in enumerate(node.inputs if node.op_type not in TAKES_ANY_TYPE else ()):
+                if value is not None and (slot in slots.inputs) != (value in self._retyped):
+                    node.replace_input_with(slot, self._twin(value))
+            for slot in slots.outputs:
+                node.outputs[slot].type = ir.TensorType(self._new)
+                self._retyped.add(node.outputs[slot])
+            if slots.type_attribute:
+                self._set_result_type(node, slots.type_attribute)
+        for graph in self._model.graphs():
+            self._restore_outputs(graph)
+            for name, value in list(graph.initializers.items()):
+                if value in self._twins and not (value.uses() or value.is_graph_output() or value.is_graph_input()):
+                    del graph.initializers[name]
+
+    def clamps(self) -> list[Clamp]:
+        """Reads every converted constant."""
+        limit = largest_finite(self._new)
+        found = []
+        for name, tensor in self.constants.items():
+            sizes = np.abs(tensor.numpy().astype(np.float32, copy=False))
+            beyond = sizes[(sizes > limit) & np.isfinite(sizes)]
+            if beyond.size:
+                found.append(Clamp(name, beyond.size, float(beyond.max()), limit))
+        return found
+
+    def _twin(self, value: ir.Value) -> ir.Value:
+        """The value in the other of the two types."""
+        if value not in self._twins:
+            dtype = self._old if value in self._retyped else self._new
+            name = self._value_names.fresh(f"{value.name}_{dtype.numpy().name}")
+            twin = self._twins[value] = ir.Value(name=name, type=ir.TensorType(dtype), shape=value.shape)
+            graph = value.graph
+            assert graph is not None
+            if is_constant(value) and value.const_value is not None:
+                set_constant(twin, self._converted(value.name or "", value.const_value))
+                graph.initializers.add(twin)
+            else:
+                cast_name = self._node_names.fresh(f"{name}_cast")
+                cast = ir.Node("", "Cast", [value], [ir.AttrInt64("to", dtype)], outputs=[twin], name=cast_name)
+                if producer := value.producer():
+                    graph.insert_after(producer, cast)
+                else:
+                    graph.insert_before(graph[0], cast)
+                self.casts.append(cast)
+        return self._twins[value]
+
+    def _converted(self, name: str, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        self.constants[name] = tensor
+        limit = largest_finite(self._new)
+        return DerivedTensor(lambda values: _clamped(values, limit), [tensor], self._new, tensor.shape.numpy())
+
+    def _set_result_type(self, node: ir.Node, attribute: str) -> None:
+        if attribute != "value":
+            node.attributes[attribute] = ir.AttrInt64(attribute, self._new)
+            return
+        given: Any = node.attributes.get_tensor("value") or ir.tensor(np.zeros(1, np.float32))
+        filler = self._converted(f"{node.name}:value", given).numpy()
+        node.attributes["value"] = ir.AttrTensor("value", ir.tensor(filler))
+
+    def _restore_outputs(self, graph: ir.Graph) -> None:
+        restored = {value: self._twin(value) for value in graph.outputs if value in self._retyped}
+        for value, twin in restored.items():
+            value.name, twin.name = self._value_names.fresh(f"{value.name}_{self._new.numpy().name}"), value.name
+        for position, value in enumerate(graph.outputs):
+            graph.outputs[position] = restored.get(value, value)
+
+
+def largest_finite(dtype: ir.DataType) -> float:
+    return float(ml_dtypes.finfo(dtype.numpy()).max)
+
+
+def _clamped(values: Array, limit: float) -> Array:
+    wide = values.astype(np.float32, copy=False)
+    return np.where(np.isinf(wide), wide, np.clip(wide, -limit, limit))

@@ -1,0 +1,73 @@
+"""Run conversions of one model on one set of inputs, against its float32 twin."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import onnx_ir as ir
+
+from workbench.runtime.devices.device import Device
+from workbench.runtime.engine.engine import Engine
+from workbench.runtime.engine.program import map_arrays
+from workbench.runtime.errors import RunError
+from workbench.runtime.ops.registry import find_op
+from workbench.runtime.precision.conversion import Converter, float32_twin
+from workbench.runtime.precision.measuring import SAFE_ERROR, Traces, output_error
+from workbench.runtime.progress import Progress
+
+
+class Trials:
+    def __init__(
+        self, converter: Converter, device: Device, values: Mapping[str, Any], progress: Progress, max_trips: int
+    ) -> None:
+        self.converter = converter
+        self.stage = "Running in float32"
+        self.failure: str | None = None
+        """Why the latest run stopped, if it did."""
+        self.expected = Traces()
+        self._device, self._values, self._progress, self._max_trips = device, values, progress, max_trips
+        self._errors: dict[frozenset[str], float] = {}
+        widened = {name: map_arrays(_widened, value) for name, value in values.items()}
+        for name, value in widened.items():
+            self.expected.observe(name, value)
+        self._outputs = self._run(float32_twin(converter.base), widened, self.expected)
+
+    def output_errors(self, keep: Collection[str], traces: Traces | None = None) -> dict[str, float]:
+        self.failure = None
+        try:
+            outputs = self._run(self.converter.convert(keep, standard=False).model, self._values, traces)
+            errors = {name: output_error(expected, outputs[name]) for name, expected in self._outputs.items()}
+        except RunError as error:  # a size or an index that was rounded wrong
+            self.failure = str(error)
+            errors = dict.fromkeys(self._outputs, math.inf)
+        self._errors[frozenset(keep)] = max(errors.values(), default=0.0)
+        return errors
+
+    def error(self, keep: Collection[str]) -> float:
+        if frozenset(keep) not in self._errors:
+            self.output_errors(keep)
+        return self._errors[frozenset(keep)]
+
+    def is_safe(self, keep: Collection[str]) -> bool:
+        return self.error(keep) <= SAFE_ERROR
+
+    def _run(self, model: ir.Model, values: Mapping[str, Any], traces: Traces | None) -> dict[str, Any]:
+        _seed_random_ops(model)
+        engine = Engine(model, self._device, max_trips=self._max_trips)
+        # An observed run merges no steps, so that every tensor is really rounded to its type.
+        observe = traces.observe if traces is not None else lambda name, value: None
+        stage = f"{self.stage}, run {len(self._errors) + 1}" if self._errors else self.stage
+        return engine.run(values, observe, lambda _, fraction: self._progress(stage, fraction))
+
+
+def _seed_random_ops(model: ir.Model) -> None:
+    """Every run must draw the same numbers."""
+    random = [node for node in model.graph.all_nodes() if (op := find_op(node, model.opset_imports)) and op.random]
+    for seed, node in enumerate(random):
+        if "seed" not in node.attributes:
+            dropout = node.op_type.endswith("Dropout")
+            node.attributes["seed"] = ir.AttrInt64("seed", seed) if dropout else ir.AttrFloat32("seed", seed)
+
+
+def _widened(array: Any) -> Any:
+    return array.astype("float32") if array.dtype.name in ("float16", "bfloat16") else array

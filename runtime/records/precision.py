@@ -1,0 +1,75 @@
+"""What a conversion to a 16-bit float would do. Errors are measured on the bundled engine; plans are predicted."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from workbench.runtime.records.graph import ModelInfo
+from workbench.runtime.records.target import Target
+
+Verdict: TypeAlias = Literal["safe", "degraded", "broken"]
+
+
+@dataclass(frozen=True, slots=True)
+class Clamp:
+    """A finite constant that lay outside the type's range."""
+
+    tensor: str
+    count: int
+    largest: float
+    limit: float
+
+
+@dataclass(frozen=True, slots=True)
+class OutputError:
+    name: str
+    error: float | None
+    """Relative, in norm; for integers, the share that differ. None when shapes or infinities differ."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodePrecision:
+    name: str
+    op: str
+    min: float | None
+    max: float | None
+    """The finite range of its results in float32."""
+    error: float | None
+    """Relative, over the values that are finite in both runs. None when there are none, or the shapes differ."""
+    overflows: int
+    nans: int
+    """Infinities and NaNs beyond those of the float32 run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    what: str
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Precision:
+    verdict: Verdict
+    first_harmful: str | None
+    keep_float32: tuple[str, ...]
+    """Source nodes. With these left in float32, the verdict is safe."""
+    summary: str
+    dtype: str
+    already_converted: bool
+    error: float | None
+    """The worst output's."""
+    error_with_kept: float | None
+    outputs: tuple[OutputError, ...]
+    clamps: tuple[Clamp, ...]
+    casts_added: int
+    changes: tuple[Change, ...]
+    """The counts of the predicted plan that the conversion changes: fallbacks, copies, casts and each fusion."""
+    fall_back: tuple[str, ...]
+    """Source nodes that the conversion moves to the CPU."""
+    come_back: tuple[str, ...]
+    """Source nodes that it moves off the CPU."""
+    nodes: tuple[NodePrecision, ...]
+    input_notes: dict[str, str]
+    caveats: tuple[str, ...]
+    model: ModelInfo
+    target: Target
