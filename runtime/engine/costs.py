@@ -53,9 +53,7 @@ class CostCounter(Watcher):
 
 def held_bytes(program: Program) -> int:
     """The constants that a program holds, as they are or packed."""
-    packed = (
-        _packed_bytes(step) if step.work.packed_bytes is None else step.work.packed_bytes for step in program.steps
-    )
+    packed = (step.work.packed_bytes() if step.work.packed_bytes else _packed_bytes(step) for step in program.steps)
     return sum(packed) + sum(constant.nbytes for constant in _tensors(program.slots))
 
 

@@ -21,11 +21,12 @@ from workbench.runtime.engine.shape_arithmetic import read_only
 from workbench.runtime.engine.watchers import NarrowingCheck, Observe, Observer, ProgressReporter
 from workbench.runtime.errors import RunError
 from workbench.runtime.ops.arrays import values_trusted
+from workbench.runtime.ops.registry import DEFAULT_TRIP_LIMIT
 from workbench.runtime.progress import Progress, no_progress
 from workbench.runtime.records.plan import Finding
 from workbench.runtime.wording import counted, listed
 
-DEFAULT_MAX_TRIPS = 100_000
+DEFAULT_MAX_TRIPS = DEFAULT_TRIP_LIMIT
 
 
 class UnsupportedError(RunError):

@@ -12,7 +12,17 @@ import onnx_ir as ir
 import psutil
 from threadpoolctl import ThreadpoolController
 
+from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its overrides)
+    attention,
+    convolution,
+    elementwise,
+    matmul,
+    normalization,
+    pooling,
+    quantized,
+)
 from workbench.runtime.devices.cpu.ceilings import measure_ceilings
+from workbench.runtime.devices.cpu.tuning import OVERRIDES
 from workbench.runtime.devices.device import Device, PeakMemory
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.devices.timing import HostTimer, StepTimer, TimedStep
@@ -20,6 +30,8 @@ from workbench.runtime.errors import DeviceError
 from workbench.runtime.ops.registry import Array
 from workbench.runtime.records.profile import Ceilings
 from workbench.runtime.wording import counted
+
+_LARGEST_REUSED_BLOCK = 31 << 20
 
 
 class CpuDevice(Device):
@@ -35,9 +47,11 @@ class CpuDevice(Device):
         self.name = _processor_name()
         self.description = f"NumPy, {counted(self.threads, 'thread')}"
         self._ceilings: Ceilings | None = None
+        # glibc maps large blocks afresh, at a page fault every 4 KB, until it has seen one as large freed.
+        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
     def prepare(self, node: ir.Node, graph: GraphView) -> Prepared | None:
-        return None
+        return OVERRIDES.prepare(node, graph)
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -1,0 +1,45 @@
+"""Max pooling that keeps the channels last."""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.cpu.images import bands, cut, from_image, to_image, window_maker
+from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, override, tuned
+from workbench.runtime.devices.overrides import GraphView, Prepared
+from workbench.runtime.ops.registry import Array, attribute_values
+from workbench.runtime.ops.windows import Window
+
+
+@override("MaxPool")
+def max_pool(node: ir.Node, graph: GraphView) -> Prepared | None:
+    attributes = attribute_values(node)
+    kernel = tuple(attributes["kernel_shape"])
+    if len(node.outputs) > 1 or len(kernel) > 2 or not may_be_float(node.inputs[0]):
+        return None
+    window_for = window_maker(kernel, attributes)
+
+    def run(x: Array) -> Array | None:
+        if x.ndim != 2 + len(kernel):
+            return None
+        image, window = to_image(x), window_for(x.shape[2:])
+        out = np.empty((len(x), *window.output, x.shape[1]), x.dtype)
+        (top, _), (left, _) = window.pads
+        stride, (height, width) = window.strides[0], window.reach
+        for images, rows in bands(len(x), window.output[0], BLOCK // (width * x.shape[1]) + 1):
+            count = rows.stop - rows.start
+            needed = height - (window.output[0] - count) * stride
+            band = cut(image[images], rows.start * stride - top, -left, needed, width, -np.inf)
+            out[images, rows] = _peaks(_peaks(band, window, 0, count), window, 1, window.output[1])
+        return from_image(out, x.ndim)
+
+    return tuned(graph, [node], node.inputs, run, "max_pool_nhwc")
+
+
+def _peaks(band: Array, window: Window, axis: int, count: int) -> Array:
+    """The maximum over the window along one spatial axis."""
+    stride, dilation = window.strides[axis], window.dilations[axis]
+    along = band.swapaxes(0, 1 + axis)
+    peaks, *others = (along[tap * dilation :: stride][:count] for tap in range(window.kernel[axis]))
+    for index, other in enumerate(others):
+        peaks = np.maximum(peaks, other, out=peaks if index else None)
+    return peaks.swapaxes(0, 1 + axis)

@@ -1,0 +1,123 @@
+"""Products of 8-bit tensors through float32 BLAS, which is exact while every sum stays below 2^24."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.cpu.convolution import Convolution
+from workbench.runtime.devices.cpu.matmul import times
+from workbench.runtime.devices.cpu.tuning import can_spare, optional_inputs, override, spans
+from workbench.runtime.devices.overrides import GraphView, Prepared
+from workbench.runtime.ops.arrays import as_type, on_axis, widened
+from workbench.runtime.ops.quantization import centered, dynamic_quantize_linear, round_into, spread
+from workbench.runtime.ops.registry import MICROSOFT, Array, attribute_values
+
+_EXACT_WEIGHT_SUM = 2**24 // 255
+"""The most that one output's weights may add up to in magnitude, whatever bytes they meet."""
+
+
+class _ByteMatrix:
+    """Centred weights, cut along their depth into as few exact parts as their values allow."""
+
+    def __init__(self, weights: Array) -> None:
+        self.weights = weights
+        magnitudes, depth = np.abs(weights), len(weights)
+        while any(magnitudes[part].sum(0).max() > _EXACT_WEIGHT_SUM for part in spans(len(weights), depth)):
+            depth = -(-depth // 2)
+        self._parts = list(spans(len(weights), depth))
+
+    def product(self, a: Array, a_zero: Array | None) -> Array:
+        """The exact sums: in float32 from one part, and in int32 from several."""
+        if a.shape[-1:] != self.weights.shape[:1]:
+            raise ValueError(f"shapes {a.shape} and {self.weights.shape} cannot be multiplied")
+        if a_zero is not None and a_zero.ndim == 1:
+            a_zero = a_zero.reshape(()) if a_zero.size == 1 else a_zero[:, None]
+        values = centered(a, a_zero)
+        if len(self._parts) == 1:
+            return times(values, self.weights)
+        return sum(times(values[..., part], self.weights[part]).astype(np.int32) for part in self._parts)
+
+    def scaled_product(self, a: Array, a_zero: Array | None, factor: Array, bias: Array | None) -> Array:
+        result = as_type(self.product(a, a_zero), np.float32)
+        result *= factor
+        if bias is not None:
+            result += widened(bias)
+        return result
+
+    def step(self, node: ir.Node, inputs: Sequence[ir.Value | None], run: Callable[..., Array]) -> Prepared:
+        size = self.weights.nbytes
+        return Prepared(run=run, nodes=[node], inputs=inputs, kernel="gemm_int8", fresh=True, packed_bytes=lambda: size)
+
+
+def _centered_weights(graph: GraphView, value: ir.Value | None, zero: ir.Value | None, axis: int) -> Array | None:
+    weights = graph.constant(value) if zero is None or graph.is_constant(zero) else None
+    if weights is None or weights.dtype not in (np.int8, np.uint8) or not weights.size or weights.ndim < 2:
+        return None
+    if not can_spare(4 * weights.size) or (axis == 1 and weights.ndim > 2):
+        return None
+    return centered(weights, spread(np, graph.constant(zero), weights.shape, axis))
+
+
+def _matrix(graph: GraphView, value: ir.Value | None, zero: ir.Value | None) -> _ByteMatrix | None:
+    weights = _centered_weights(graph, value, zero, axis=1)
+    return None if weights is None else _ByteMatrix(weights)
+
+
+@override("MatMulInteger")
+def matmul_integer(node: ir.Node, graph: GraphView) -> Prepared | None:
+    a, b, a_zero, b_zero = optional_inputs(node, 4)
+    if (matrix := _matrix(graph, b, b_zero)) is None:
+        return None
+    return matrix.step(node, [a, a_zero], lambda a, a_zero: as_type(matrix.product(a, a_zero), np.int32))
+
+
+@override("MatMulIntegerToFloat", domain=MICROSOFT)
+def matmul_integer_to_float(node: ir.Node, graph: GraphView) -> Prepared | None:
+    a, b, a_scale, b_scale, a_zero, b_zero, bias = optional_inputs(node, 7)
+    if (matrix := _matrix(graph, b, b_zero)) is None:
+        return None
+
+    def run(a: Array, a_scale: Array, b_scale: Array, a_zero: Array | None, bias: Array | None) -> Array:
+        return as_type(matrix.scaled_product(a, a_zero, widened(a_scale) * widened(b_scale), bias), a_scale.dtype)
+
+    return matrix.step(node, [a, a_scale, b_scale, a_zero, bias], run)
+
+
+@override("DynamicQuantizeMatMul", domain=MICROSOFT)
+def dynamic_quantize_matmul(node: ir.Node, graph: GraphView) -> Prepared | None:
+    a, b, b_scale, b_zero, bias = optional_inputs(node, 5)
+    if (matrix := _matrix(graph, b, b_zero)) is None:
+        return None
+
+    def run(a: Array, b_scale: Array, bias: Array | None) -> Array:
+        quantized, a_scale, a_zero = dynamic_quantize_linear(np, widened(a))
+        return as_type(matrix.scaled_product(quantized, a_zero, a_scale * widened(b_scale), bias), a.dtype)
+
+    return matrix.step(node, [a, b_scale, bias], run)
+
+
+@override("QLinearConv")
+def qlinear_conv(node: ir.Node, graph: GraphView) -> Prepared | None:
+    x, x_scale, x_zero, weight, weight_scale, weight_zero, *rest = optional_inputs(node, 9)
+    attributes = attribute_values(node)
+    weights = _centered_weights(graph, weight, weight_zero, axis=0)
+    if weights is None or not Convolution.takes(weights, attributes):
+        return None
+    if np.abs(weights).reshape(len(weights), -1).sum(1).max() > _EXACT_WEIGHT_SUM:
+        return None
+    convolution, shape = Convolution(weights, attributes, exact=True), weights.shape
+
+    def run(x: Array, x_scale: Array, x_zero: Array, scale: Array, y_scale: Array, y_zero: Array, bias: Array) -> Array:
+        if not convolution.fits(x):
+            raise ValueError(f"an input of shape {x.shape} does not fit weights of shape {shape}")
+        total = convolution(centered(x, x_zero))
+        if bias is not None:
+            total = (total.astype(np.int32) + on_axis(bias, 1, x.ndim)).astype(np.float32)
+        total *= x_scale * spread(np, scale, total.shape, 1) / y_scale
+        return round_into(np, total, y_zero, y_zero.dtype)
+
+    inputs = [x, x_scale, x_zero, weight_scale, *rest]
+    return Prepared(
+        run=run, nodes=[node], inputs=inputs, kernel="conv_nhwc_int8", fresh=True, packed_bytes=convolution.packed_bytes
+    )
