@@ -45,8 +45,8 @@ def _graphs(graph: onnx.GraphProto, label: str) -> Iterator[onnx.GraphProto]:
 
 
 def _holds_map(type_: onnx.TypeProto) -> bool:
-    kind = type_.WhichOneof("value")
-    if kind in ("sequence_type", "optional_type"):
+    kind: str | None = type_.WhichOneof("value")
+    if kind and kind in ("sequence_type", "optional_type"):
         return _holds_map(getattr(type_, kind).elem_type)
     return kind == "map_type"
 

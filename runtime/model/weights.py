@@ -18,23 +18,15 @@ from workbench.runtime.model.wrong_files import identify
 class MappedTensor(TensorBase):
     """A tensor in a file. onnx_ir's own ExternalTensor refuses the links of a Hugging Face cache."""
 
-    __slots__ = ("_dtype", "_shape", "file", "offset", "raw")
+    __slots__ = ("dtype", "file", "offset", "raw", "shape")
 
     def __init__(self, like: ir.TensorProtocol, file: DataFile | None, offset: int = 0) -> None:
-        super().__init__(like.name, like.doc_string, like.metadata_props)
-        self._dtype = like.dtype
-        self._shape = ir.Shape(like.shape.numpy(), frozen=True)
+        super().__init__(like.name, like.doc_string, dict(like.metadata_props))
+        self.dtype = like.dtype
+        self.shape = ir.Shape(like.shape.numpy(), frozen=True)
         self.file = file
         self.offset = offset
         self.raw = None
-
-    @property
-    def dtype(self) -> ir.DataType:
-        return self._dtype
-
-    @property
-    def shape(self) -> ir.Shape:
-        return self._shape
 
     def numpy(self) -> npt.NDArray[Any]:
         """A read-only view of the file, which may be unaligned."""

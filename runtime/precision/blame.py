@@ -71,7 +71,7 @@ def _suspicion(trials: Trials, found: Traces, first: str | None) -> Mapping[str,
         return 1.0 if measured is None or found[name].nans > expected[name].nans else min(measured, 1.0)
 
     def magnitude(value: ir.Value | None) -> float:
-        if value is not None and value.name in expected:
+        if value is not None and value.name and value.name in expected:
             return expected[value.name].magnitude
         constant = constant_array(value)
         return float(abs(constant).max(initial=0)) if constant is not None and constant.dtype.kind == "f" else 0.0

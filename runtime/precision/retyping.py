@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
@@ -99,7 +98,7 @@ class Retyping:
 
 
 def largest_finite(dtype: ir.DataType) -> float:
-    return float(ml_dtypes.finfo(dtype.numpy()).max)
+    return float(dtype.max)
 
 
 def _clamped(values: Array, limit: float) -> Array:

@@ -20,7 +20,8 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if isinstance(value, dict):
         return {key: encode(item) for key, item in value.items()}
-    return {name: encode(getattr(value, name)) for name in _field_types(type(value))}
+    record_type: type = type(value)
+    return {name: encode(getattr(value, name)) for name in _field_types(record_type)}
 
 
 def decode(record_type: type[_Record], data: Any) -> _Record:

@@ -45,6 +45,6 @@ def _print(out: Printer, result: GateResult) -> None:
         for finding in model.findings[:5] if model.problems else ():
             if finding.severity == "warning":
                 out.line(finding.text, "dim", indent=4)
-    statuses = Counter(model.status for model in result.models)
+    statuses = Counter[str](model.status for model in result.models)
     counts = ", ".join(f"{statuses[status]:,} {status}" for status in _MARKS if statuses[status])
     out.line(f"{counts}; predicted for {result.target}", "bold")
