@@ -33,13 +33,14 @@ def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu" or (dtype.kind == "V" and "int" in dtype.name)
 
 
+@functools.cache
 def limits(dtype: DType) -> tuple[Any, Any]:
     """The lowest and highest value of a type; infinities for a float."""
     if dtype.kind == "b":
         return False, True
     if is_integer(dtype):
-        info = ml_dtypes.iinfo(dtype)
-        return int(info.min), int(info.max)
+        element = ir.DataType.from_numpy(dtype)
+        return int(element.min), int(element.max)
     return -np.inf, np.inf
 
 

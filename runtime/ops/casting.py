@@ -1,6 +1,5 @@
 """Conversions between element types."""
 
-import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
@@ -22,7 +21,7 @@ def convert(xp: Namespace, x: Array, dtype: DType, *, saturate: int = 1, round_m
     if dtype.name == "float8_e8m0fnu":
         return _power_of_two(x, saturate, round_mode).view(dtype)
     if saturate and dtype.name.startswith("float8"):
-        highest = float(ml_dtypes.finfo(dtype).max)
+        highest = float(ir.DataType.from_numpy(dtype).max)
         x = np.clip(widened(x) if x.dtype.kind == "f" else x.astype(np.float64), -highest, highest)
     elif dtype.kind == "V" and is_integer(dtype):
         x = x.astype(np.int64)

@@ -34,7 +34,7 @@ def regex_full_match(xp: Namespace, x: Array, *, pattern: str = "") -> Array:
 
 @op("StringSplit", host_only=True)
 def string_split(xp: Namespace, x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Array, Array]:
-    rows = [text.split(delimiter or None, maxsplit) if text else [] for text in x.flat]
+    rows: list[list[str]] = [text.split(delimiter or None, maxsplit) if text else [] for text in x.flat]
     width = max(map(len, rows), default=0)
     table = np.array([row + [""] * (width - len(row)) for row in rows], object).reshape(*x.shape, width)
     return table, np.array([len(row) for row in rows], np.int64).reshape(x.shape)

@@ -1,6 +1,6 @@
 """Decision trees as flat arrays, walked for all rows and all trees at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,12 @@ TESTS = {
     "BRANCH_NEQ": (True, False, True, True),
     "BRANCH_MEMBER": (False, False, False, False),
     "LEAF": (False, False, False, False),
+}
+_AGGREGATES: dict[str, Callable[..., Array]] = {
+    "SUM": np.nansum,
+    "AVERAGE": np.nansum,
+    "MIN": np.fmin.reduce,
+    "MAX": np.fmax.reduce,
 }
 _CHUNK = 1 << 20
 
@@ -41,11 +47,7 @@ class Forest:
 
     def scores(self, x: Array, aggregate: str) -> Array:
         """(rows, targets). A target that no tree votes for scores 0."""
-        combine = choose(
-            "aggregate_function",
-            aggregate,
-            {"SUM": np.nansum, "AVERAGE": np.nansum, "MIN": np.fmin.reduce, "MAX": np.fmax.reduce},
-        )
+        combine = choose("aggregate_function", aggregate, _AGGREGATES)
         x = np.atleast_2d(x)
         chunks = np.array_split(x, 1 + len(x) * self.roots.size * self.votes.shape[1] // _CHUNK)
         scores = np.concatenate([combine(self.votes[self._leaves(rows)], axis=1) for rows in chunks])

@@ -48,7 +48,7 @@ def failure(case, device="CPU"):
     try:
         prepared = backend.prepare(case.model, device)
         for inputs, outputs in case.data_sets:
-            assert_same(list(prepared.run(_arrays(list(inputs)))), _arrays(list(outputs)), case.rtol, case.atol)
+            assert_same(list(prepared.run(as_arrays(list(inputs)))), as_arrays(list(outputs)), case.rtol, case.atol)
     except Exception as error:
         return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
     return None
@@ -79,9 +79,9 @@ def assert_same(actual, expected, rtol, atol):
             np.testing.assert_array_equal(actual, expected)
 
 
-def _arrays(value):
+def as_arrays(value):
     if isinstance(value, list):
-        return [_arrays(item) for item in value]
+        return [as_arrays(item) for item in value]
     if value is None:
         return None
     array = numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)

@@ -75,19 +75,21 @@ class Case:
         results = results if isinstance(results, tuple) else (results,)
         return [result for result, output in zip(results, node.outputs, strict=True) if output.name]
 
-    def assert_matches_onnxruntime(self):
+    def onnxruntime_outputs(self):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        # Without this, uint8 by int8 products saturate at 16 bits on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        self._assert_matches(onnxruntime.InferenceSession(self.model().SerializeToString(), options))
+        session = onnxruntime.InferenceSession(self.model().SerializeToString(), options)
+        return session.run(None, {"in0": self.inputs[0]})
+
+    def assert_matches_onnxruntime(self):
+        self._assert_matches(self.onnxruntime_outputs())
 
     def assert_matches_reference(self):
-        self._assert_matches(ReferenceEvaluator(self.model()))
+        self._assert_matches(ReferenceEvaluator(self.model()).run(None, {"in0": self.inputs[0]}))
 
-    def _assert_matches(self, judge):
-        for actual, expected in zip(self.run(), judge.run(None, {"in0": self.inputs[0]}), strict=True):
+    def _assert_matches(self, outputs):
+        for actual, expected in zip(self.run(), outputs, strict=True):
             if self.tolerance >= 1 and expected.dtype.kind in "iu":
                 assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
                 np.testing.assert_allclose(actual.astype(np.int64), expected, rtol=0, atol=self.tolerance)

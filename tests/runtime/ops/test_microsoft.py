@@ -24,8 +24,6 @@ FUSED = [
     ms("y = BiasGelu", TOKENS, floats(16)),
     ms("y = FastGelu", TOKENS, floats(16)),
     ms("y = QuickGelu", TOKENS),
-    ms("y = SwiGLU", TOKENS, floats(2, 5, 16)),
-    ms("y = SwiGLU<activation_alpha=1.7, activation_beta=1.0, limit=0.8>", TOKENS),
     ms("y = FusedMatMul<alpha=0.5, transB=1>", TOKENS, floats(3, 16)),
     ms("y = FusedMatMul<transA=1, transBatchA=1, transBatchB=1>", floats(5, 2, 3, 4), floats(5, 2, 3, 6)),
     ms('y = FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>', floats(3, 4), floats(5, 4), floats(5)),
@@ -142,7 +140,6 @@ QUANTIZED = [
     *(nbits(bits) for bits in (2, 4, 8)),
     nbits(4, integers(6, 2), None, floats(6)),
     nbits(4, 8 + floats(6, 3)),
-    nbits(4, integers(6, 2), integers(72, dtype=np.int32, below=3)),
     *(
         ms(f"y = MatMulBnb4<K=32, N=4, block_size=16, quant_type={kind}>", floats(3, 32), integers(64), floats(8))
         for kind in (0, 1)
@@ -223,12 +220,11 @@ def test_matches_onnxruntime(case):
 
 def test_grouped_attention_writes_each_item_at_its_own_place_in_a_longer_cache():
     step = grouped(", do_rotary=1", 1, 9, [2, 6], *TURNS)
-    _, keys, _ = step.run()
+    output, keys, _ = step.run()
 
     changed = (keys != step.inputs[3]).any((1, 3))
     assert np.argwhere(changed).tolist() == [[0, 2], [1, 6]]
-    step.text = step.text.replace("y, k, v", 'y, "", ""')
-    step.assert_matches_onnxruntime()
+    np.testing.assert_allclose(output, step.onnxruntime_outputs()[0], atol=1e-5)
 
 
 @pytest.mark.parametrize(("inner", "shape"), [(1, (2, 1, 7, 6)), (0, (1, 4, 7, 6)), (0, (6,))])
@@ -240,6 +236,39 @@ def test_bias_softmax_is_softmax_of_the_sum(inner, shape):
     np.testing.assert_allclose(fused.run(), case(f"y = Softmax<axis={axis}>", IMAGE + bias, opset=11).run(), 1e-6)
 
 
+def test_swiglu_follows_its_formula():
+    gate, up = np.minimum(TOKENS[..., :8], 0.8), np.clip(TOKENS[..., 8:], -0.8, 0.8)
+    (result,) = ms("y = SwiGLU<activation_alpha=1.7, activation_beta=1.0, limit=0.8>", TOKENS).run()
+    np.testing.assert_allclose(result, gate / (1 + np.exp(-1.7 * gate)) * (up + 1), 1e-5)
+
+
+def test_nbits_group_index_picks_the_scale_of_each_row():
+    groups, scales = integers(32, dtype=np.int32, below=2), positive(3, 2)
+    nines = np.full((3, 2, 8), 0x99, np.uint8)
+    identity = np.eye(32, dtype=np.float32)
+    (weight,) = ms("y = MatMulNBits<K=32, N=3, block_size=16>", identity, nines, scales, None, groups).run()
+    np.testing.assert_array_equal(weight, scales.T[groups])
+
+
+def test_chains_without_a_cpu_kernel_equal_their_parts():
+    weight, bias, kernel = floats(16, 4), floats(4), floats(3, 2, 2, 6)
+    shifted = TOKENS + TOKENS[0, 0]
+    first = [np.moveaxis(tensor, -1, 1) for tensor in (IMAGE, kernel)]
+    pairs = [
+        (ms("y = BiasAdd", TOKENS, TOKENS[0, 0], TOKENS), shifted + TOKENS),
+        (ms("y = BiasDropout", TOKENS, TOKENS[0, 0], TOKENS), shifted + TOKENS),
+        (ms("y = BiasSplitGelu", TOKENS, TOKENS[0, 0]), shifted[..., :8] * ms("y = Gelu", shifted[..., 8:]).run()[0]),
+        (ms("y = GemmFastGelu", TOKENS, weight, bias), ms("y = FastGelu", TOKENS @ weight, bias).run()[0]),
+        (
+            ms('y = FusedMatMulActivation<activation="Softmax">', TOKENS, weight),
+            case("y = Softmax", TOKENS @ weight).run()[0],
+        ),
+        (ms("y = NhwcConv", IMAGE, kernel), np.moveaxis(case("y = Conv", *first).run()[0], 1, -1)),
+    ]
+    for fused, expected in pairs:
+        np.testing.assert_allclose(fused.run()[0], expected, atol=1e-5, err_msg=fused.text)
+
+
 def test_skip_group_norm_is_its_parts():
     skip, scale, shift = floats(2, 6), floats(6), floats(6)
     total = IMAGE + skip[:, None, None]
@@ -247,7 +276,7 @@ def test_skip_group_norm_is_its_parts():
 
     results = ms("y, total = SkipGroupNorm<groups=2, activation=1>", IMAGE, scale, shift, skip).run()
 
-    np.testing.assert_allclose(results, [np.moveaxis(normal / (1 + np.exp(-normal)), 1, -1), total], 1e-5)
+    np.testing.assert_allclose(results, [np.moveaxis(normal / (1 + np.exp(-normal)), 1, -1), total], atol=1e-5)
 
 
 def test_gather_block_quantized_is_dequantize_then_gather():

@@ -27,6 +27,12 @@ def test_gguf_blocks_decode_as_in_onnx(case):
         case.assert_matches_reference()
 
 
+@pytest.mark.parametrize(("left", "right"), [(255, 127), (255, -128)])
+def test_byte_products_do_not_saturate_or_round(left, right):
+    a, b = np.full((1, 5001), left, np.uint8), np.full((5001, 1), right, np.int8)
+    assert case("y = MatMulInteger", a, b).run()[0].item() == 5001 * left * right
+
+
 def test_erf_is_exact_in_float64():
     x = np.linspace(-7, 7, 1001)
     np.testing.assert_allclose(case("y = Erf", x).run()[0], [math.erf(value) for value in x], rtol=1e-14)
