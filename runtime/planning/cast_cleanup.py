@@ -6,7 +6,9 @@ from workbench.runtime.annotations import notes
 from workbench.runtime.rewrites.matching import is_op, operand, yields_output
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
-RULE = "RemoveDuplicateCastTransformer"
+_COUNTS_BITS_SINCE = (1, 17)
+_MINDS_PROVIDERS_SINCE = (1, 25)
+_MINDS_BOOL_SINCE = (1, 26)
 
 _T = ir.DataType
 _FLOATS = frozenset({_T.FLOAT16, _T.BFLOAT16, _T.FLOAT, _T.DOUBLE})
@@ -30,7 +32,7 @@ def is_lossy(source: ir.DataType | None, target: ir.DataType | None, *, inserted
 
 
 def remove_duplicate_casts(graph: WorkingGraph) -> None:
-    graph.history.rule = RULE
+    graph.history.rule = "RemoveDuplicateCastTransformer"
     for body in graph.bodies():
         for cast in [node for node in body if is_op(node, "Cast")]:
             if cast.graph is not None and (source := operand(cast, 0)) is not None:
@@ -44,8 +46,15 @@ def _clean_up(graph: WorkingGraph, first: ir.Node, source: ir.Value) -> None:
     seconds = [reader for reader in readers if is_op(reader, "Cast") and reader.graph is first.graph]
     if not seconds:
         return
-    lossy = is_lossy(source.dtype, middle.dtype, inserted=_is_inserted(first))
-    if lossy and any(is_lossy(cast.outputs[0].dtype, middle.dtype, inserted=_is_inserted(cast)) for cast in seconds):
+    release = graph.target.release
+
+    def loses(cast: ir.Node, before: ir.DataType | None) -> bool:
+        if release < _COUNTS_BITS_SINCE:
+            return _kind(before) > _kind(middle.dtype)
+        return is_lossy(before, middle.dtype, inserted=_is_inserted(cast))
+
+    lossy = loses(first, source.dtype)
+    if lossy and any(loses(second, second.outputs[0].dtype) for second in seconds):
         return
     kept = []
     for second in seconds:
@@ -57,10 +66,15 @@ def _clean_up(graph: WorkingGraph, first: ir.Node, source: ir.Value) -> None:
     if len(seconds) < len(readers) or yields_output(first):
         return
     here = notes(first).ep
-    if any(here and notes(second).ep not in (None, here) for second in kept):
+    if release >= _MINDS_PROVIDERS_SINCE and any(here and notes(second).ep not in (None, here) for second in kept):
         return
-    if not (lossy and any(second.outputs[0].dtype == _T.BOOL for second in kept)):
+    if release < _MINDS_BOOL_SINCE or not (lossy and any(second.outputs[0].dtype == _T.BOOL for second in kept)):
         graph.bypass(first)
+
+
+def _kind(dtype: ir.DataType | None) -> int:
+    """Bool, integer or float, in rising order."""
+    return 2 if dtype in _FLOATS else 0 if dtype == _T.BOOL else 1
 
 
 def _is_inserted(cast: ir.Node) -> bool:

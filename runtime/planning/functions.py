@@ -9,6 +9,7 @@ import onnx_ir as ir
 from workbench.runtime.annotations import notes
 from workbench.runtime.errors import ModelError
 from workbench.runtime.model.limits import MAX_NODES
+from workbench.runtime.planning.contrib_functions import contrib_function
 from workbench.runtime.providers.provider import ExecutionProvider
 from workbench.runtime.rewrites.inlining import inline_function
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -29,7 +30,7 @@ class Expander:
 
     def expand_ahead_of_time(self, providers: Sequence[ExecutionProvider]) -> None:
         """In a model that has functions of its own, ORT expands every unwanted function before it optimizes."""
-        while self._local_functions:
+        while self._local_functions and self._graph.target.release >= (1, 17):
             bodies = self._graph.bodies()
             wanted = {node for provider in providers for body in bodies for node in provider.wanted(body)}
             if not self._expand(node for node in self._nodes() if node not in wanted):
@@ -61,8 +62,10 @@ class Expander:
         if self._is_call(node):
             return self._local_functions[node.op_identifier()]
         schema = onnx_schema(node.domain, node.op_type, opset)
-        if schema is None or not self._graph.version(node) or node in self._graph.inference.problems:
+        if not self._graph.version(node) or node in self._graph.inference.problems:
             return None
+        if schema is None:
+            return contrib_function(node)
         if schema.has_context_dependent_function:
             return _built_function(node, schema, opset)
         return _fixed_function(schema, opset)
@@ -99,4 +102,9 @@ def _built_function(node: ir.Node, schema: onnx.defs.OpSchema, opset: int) -> ir
     except (IndexError, ValueError, RuntimeError):
         return None
     proto = onnx.FunctionProto.FromString(built)
-    return ir.serde.deserialize_function(proto) if proto.node else None
+    if not proto.node:
+        return None
+    # The body makes only the optional results that the call asks for, so the first stands in for the others.
+    made = {name for inner in proto.node for name in inner.output}
+    proto.output[:] = [name if name in made else proto.output[0] for name in proto.output]
+    return ir.serde.deserialize_function(proto)

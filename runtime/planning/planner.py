@@ -77,7 +77,11 @@ def make_plan(model: Model, target: Target, progress: Progress = no_progress) ->
         plan = replace(
             record(graph, describe_model(model), source),
             session_fails=faults[0].text if faults else None,
-            findings=(*faults, *(finding for provider in providers for finding in provider.findings)),
+            findings=(
+                *faults,
+                *refusals.merged(graph.history.warnings),
+                *(found for ep in providers for found in ep.findings),
+            ),
             caveats=_caveats(graph, providers),
         )
         progress("Looking for causes", 0.95)

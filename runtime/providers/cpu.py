@@ -14,4 +14,4 @@ class Cpu(KernelProvider):
     def failure(self, node: ir.Node) -> str | None:
         if is_op(node, "RNN", "GRU", "LSTM") and attribute(node, "layout", 0):
             return f"The CPU {node.op_type} kernel cannot be created with layout=1 (batch first)."
-        return None
+        return super().failure(node)

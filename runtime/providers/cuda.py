@@ -36,7 +36,7 @@ class Cuda(KernelProvider):
             return f"CUDA takes this {node.op_type}, and then cannot create its kernel with layout=1 (batch first)."
         if is_op(node, "BatchNormalization") and attribute(node, "training_mode", 0):
             return "CUDA takes this BatchNormalization, and then cannot create its kernel in training mode."
-        return None
+        return super().failure(node)
 
 
 def _uneven_padding(node: ir.Node) -> str | None:

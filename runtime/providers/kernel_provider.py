@@ -10,6 +10,8 @@ from workbench.runtime.providers.lookup import Match, Miss, find_kernel
 from workbench.runtime.providers.provider import ExecutionProvider, refusal
 from workbench.runtime.records.plan import Reason
 from workbench.runtime.records.target import PROVIDER_LABELS
+from workbench.runtime.rewrites.basic.pad_window import pads_fit_kernel
+from workbench.runtime.rewrites.matching import attribute, is_op
 
 
 class KernelProvider(ExecutionProvider):
@@ -19,6 +21,8 @@ class KernelProvider(ExecutionProvider):
 
     def failure(self, node: ir.Node) -> str | None:
         """Why the kernel of a node that it took cannot be created."""
+        if is_op(node, "MaxPool", "AveragePool", "LpPool") and not pads_fit_kernel(node, attribute(node, "pads", [])):
+            return f"A {node.op_type} kernel cannot be created with pads as large as its window."
         return None
 
     def wanted(self, body: ir.Graph) -> Collection[ir.Node]:

@@ -14,7 +14,7 @@ import onnx_ir as ir
 
 from workbench.runtime.rewrites.matching import attribute, operand
 from workbench.runtime.rewrites.rules import Blocked
-from workbench.runtime.shapes.values import integers, rank, scalar
+from workbench.runtime.shapes.values import integers, is_constant, rank, scalar
 
 
 class Match(NamedTuple):
@@ -76,6 +76,10 @@ class Formula:
 
         return Formula(bind, self.ops)
 
+    def where(self, test: Callable[[ir.Value], bool]) -> Formula:
+        """This formula, for a tensor that also passes the test."""
+        return Formula(lambda value, match: self.bind(value, match) if test(value) else iter(()), self.ops)
+
     def refused(self, objection: str) -> Formula:
         """A spelling that means the same and that ORT does not recognise."""
         return Formula(lambda value, match: (each.objecting(objection) for each in self.bind(value, match)), self.ops)
@@ -98,13 +102,10 @@ class Formula:
         return best
 
 
-def satisfying(test: Callable[[ir.Value], bool]) -> Formula:
-    """A tensor that passes the test. Whatever writes it is not part of the match."""
-    return Formula(lambda value, match: iter((match,) if test(value) else ()))
-
-
-ANYTHING = satisfying(lambda _: True)
-NUMBER = satisfying(lambda value: rank(value) in (0, 1) and scalar(value) is not None)
+ANYTHING = Formula(lambda _, match: iter((match,)))
+"""Any tensor. Whatever writes it is not part of the match."""
+CONSTANT = ANYTHING.where(is_constant)
+NUMBER = ANYTHING.where(lambda value: rank(value) in (0, 1) and scalar(value) is not None)
 
 
 def tensor(name: str) -> Formula:
@@ -112,7 +113,7 @@ def tensor(name: str) -> Formula:
 
 
 def ints(*wanted: int) -> Formula:
-    return satisfying(lambda value: integers(value) == list(wanted))
+    return ANYTHING.where(lambda value: integers(value) == list(wanted))
 
 
 def op(op_type: str, *inputs: Formula | float, domain: str = "", **attributes: Any) -> Formula:
@@ -124,7 +125,7 @@ def maybe_cast(formula: Formula) -> Formula:
     return op("Cast", formula) | formula
 
 
-def is_close(value: ir.Value | None, wanted: float) -> bool:
+def _is_close(value: ir.Value | None, wanted: float) -> bool:
     """The constant is this number to five digits, or as near to it as float16 comes."""
     found = scalar(value)
     if value is not None and value.dtype is ir.DataType.FLOAT16:
@@ -139,7 +140,7 @@ def _formula(given: Formula | float) -> Formula:
     def bind(value: ir.Value, match: Match) -> Iterator[Match]:
         if (found := scalar(value)) is None:
             return
-        if not is_close(value, given):
+        if not _is_close(value, given):
             yield match.objecting(f"It has the constant {found:.6g} where ORT wants {given:.6g}.")
         elif rank(value) not in (0, 1):
             yield match.objecting(f"Its constant {found:.6g} has rank {rank(value)} where ORT wants a scalar.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import onnx_ir as ir
 
 from workbench.runtime.annotations import notes
-from workbench.runtime.records.plan import Fusion, NearMiss
+from workbench.runtime.records.plan import Finding, Fusion, NearMiss
 
 
 def origin_of(nodes: Iterable[ir.Node]) -> tuple[str, ...]:
@@ -19,6 +19,7 @@ class History:
         """The rule at work, to which each event is credited."""
         self.removed_by: dict[str, str] = {}
         """For a source node, the last rule to remove a node that did its work."""
+        self.warnings: list[Finding] = []
         self._heirs: dict[ir.Node, Sequence[ir.Node]] = {}
         self._fusions: list[tuple[str, tuple[str, ...], Sequence[ir.Node]]] = []
         self._misses: dict[tuple[str, ir.Node], NearMiss] = {}
@@ -37,6 +38,14 @@ class History:
     def missed(self, anchor: ir.Node, blocker: str, nodes: Sequence[ir.Node] = ()) -> None:
         """Record a near miss. It is dropped if a later rule takes the anchor away."""
         self._misses[self.rule, anchor] = NearMiss(self.rule, origin_of(nodes or (anchor,)), blocker)
+
+    def changes_results(self, nodes: Sequence[ir.Node], how: str) -> None:
+        """ORT makes this rewrite, so the plan does too, although the model then computes something else."""
+        text = f"ORT's {self.rule} can change this model's results: {how}"
+        remedy = f'Create the session with disabled_optimizers=["{self.rule}"].'
+        self.warnings.append(
+            Finding(code="changes_results", severity="warning", nodes=origin_of(nodes), text=text, remedy=remedy)
+        )
 
     def fusions(self) -> tuple[Fusion, ...]:
         found = (Fusion(rule, before, self._living_heirs(after)) for rule, before, after in self._fusions)

@@ -13,10 +13,11 @@ from workbench.runtime.rewrites.working_graph import WorkingGraph
 def inline_function(graph: WorkingGraph, call: ir.Node, function: ir.Function, defaults: Mapping[str, ir.Attr]) -> None:
     """The new nodes, of kind "expanded", all have the call's origin."""
     assert call.graph is not None
+    own_defaults = {name: given for name, given in function.attributes.items() if given.value is not None}
     copier = Copier(
         rename_node=lambda name: graph.node_names.fresh(f"{call.name}/{name}"),
         rename_value=lambda name: graph.value_names.fresh(f"{call.name}/{name}"),
-        arguments={**defaults, **function.attributes, **call.attributes},
+        arguments={**defaults, **own_defaults, **call.attributes},
         values=dict.fromkeys(function.inputs) | dict(zip(function.inputs, call.inputs, strict=False)),
         keep_types=False,
     )

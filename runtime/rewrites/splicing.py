@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.annotations import notes
+from workbench.runtime.records.plan import Reason
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
 
@@ -44,7 +46,10 @@ def add_unsqueeze(graph: WorkingGraph, value: ir.Value | None, axes: Sequence[in
 
 
 def converted(graph: WorkingGraph, value: ir.Value | None, dtype: ir.DataType, like: ir.Node) -> ir.Value | None:
-    """The tensor in this type, through a new Cast if need be."""
+    """The tensor in the type that a fused op wants, through a new Cast if need be."""
     if value is None or value.dtype is dtype:
         return value
-    return graph.add("Cast", [value], {"to": int(dtype)}, like=like, name=f"{value.name}_Cast", kind="cast").outputs[0]
+    cast = graph.add("Cast", [value], {"to": int(dtype)}, like=like, name=f"{value.name}_Cast", kind="cast")
+    notes(cast).origin = ()
+    notes(cast).reason = Reason("fusion_cast", f"The op that {graph.history.rule} makes takes {dtype.numpy()} here.")
+    return cast.outputs[0]

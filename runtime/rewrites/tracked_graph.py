@@ -46,6 +46,13 @@ class TrackedGraph:
         """The version of the node's schema that is in force: what ORT's rules call its "since version"."""
         return self.inference.schema_version(node)
 
+    def overlooks(self, node: ir.Node, *, above: int, until: tuple[int, int] = (1, 24)) -> bool:
+        """Each of ORT's rules lists the schema versions it knows, and the lists long lagged behind ONNX.
+
+        True if the node's version is `above` the rule's list, and the release is no later than `until`.
+        """
+        return self.target.release <= until and self.version(node) > above
+
     def bodies(self) -> list[ir.Graph]:
         """Every body, inner ones first, and last the main graph."""
         return [*reversed(self._owners), self.main]

@@ -24,7 +24,7 @@ _READS_LATER_VALUES = re.compile(
 # The installed onnx checks more than the one inside any ORT release. These ops' shape checks are in all of them.
 _ALWAYS_CHECKED = re.compile(
     "Add|Sub|Mul|Div|Pow|Where|Equal|Less|Greater|And|Or|Sum|Min|Max|MatMul|Concat|Transpose|Reshape|Expand|Squeeze"
-    "|Unsqueeze|Split|Gather|Flatten|Softmax"
+    "|Unsqueeze|Split|Gather|Flatten|Softmax|Gemm|Reduce.*"
 )
 
 
@@ -47,7 +47,11 @@ class Inference:
         schema = onnx_schema(node.domain, node.op_type, opset)
         if node.attributes and bodies_of(node):
             facts = control_flow.infer(node, opset, update_body)
-        elif schema is None or any(value is not None and value.type is None for value in node.inputs):
+        elif (
+            schema is None
+            or schema.deprecated
+            or any(value is not None and value.type is None for value in node.inputs)
+        ):
             facts = self._by_schema(node)
         else:
             facts = self._standard(node, schema)
@@ -100,7 +104,8 @@ class Inference:
         except onnx.checker.ValidationError as error:
             return _complaint(error)
         except (onnx.shape_inference.InferenceError, RuntimeError, ValueError, IndexError) as error:
-            return _complaint(error) if _ALWAYS_CHECKED.fullmatch(node.op_type) else self._by_schema(node)
+            is_certain = _ALWAYS_CHECKED.fullmatch(node.op_type) or "has incorrect size" in str(error)
+            return _complaint(error) if is_certain else self._by_schema(node)
         return [_fact(found[name]) if name in found else UNKNOWN for name in outputs]
 
 

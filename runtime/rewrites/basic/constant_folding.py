@@ -93,7 +93,7 @@ def _may_fold(graph: WorkingGraph, node: ir.Node) -> bool:
         return False
     if not all(isinstance(value.type, ir.TensorType) for value in node.outputs if value.name):
         return False
-    if node.op_type == "DequantizeLinear" and not _opens_constant_unit(node):
+    if node.op_type == "DequantizeLinear" and not (graph.target.release >= (1, 15) and _opens_constant_unit(node)):
         return False
     # ORT folds with the CPU's kernels, so most float16 arithmetic stays.
     return isinstance(find_kernel(graph.target, "cpu", node, graph.opsets), Match)

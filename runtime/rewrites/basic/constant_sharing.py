@@ -10,18 +10,18 @@ from workbench.runtime.rewrites.rules import graph_rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import constant_array
 
-_MOST_ELEMENTS = 8
 
-
-@graph_rule("ConstantSharing", level="basic", order=30, since=(1, 14), once=True)
+@graph_rule("ConstantSharing", level="basic", order=30, since=(1, 14), until=(1, 17))
+@graph_rule("ConstantSharing", level="basic", order=30, since=(1, 18), once=True)
 def share_constants(graph: WorkingGraph, body: ir.Graph) -> None:
     if body is not graph.main:
         return
+    most_elements = 8 if graph.target.release >= (1, 15) else 1
     firsts: dict[Hashable, ir.Value] = {}
     for value in list(body.initializers.values()):
         if value.dtype not in NUMBERS or value.is_graph_output() or not value.uses() or is_read_in_body(value):
             continue
-        array = constant_array(value, _MOST_ELEMENTS)
+        array = constant_array(value, most_elements)
         if array is not None and array.size:
             first = firsts.setdefault((value.dtype, array.shape, array.tobytes()), value)
             if first is not value:

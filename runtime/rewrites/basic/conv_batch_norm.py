@@ -4,10 +4,10 @@ import onnx_ir as ir
 
 from workbench.runtime.rewrites.basic.batch_norm_weights import as_affine
 from workbench.runtime.rewrites.basic.conv_weights import foldable_reader, scale_filters
-from workbench.runtime.rewrites.matching import feeder, operand, require_sealed
+from workbench.runtime.rewrites.matching import attribute, feeder, operand, require_sealed
 from workbench.runtime.rewrites.rules import Blocked, rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
-from workbench.runtime.shapes.values import is_constant
+from workbench.runtime.shapes.values import Array, is_constant
 
 
 @rule("ConvBNFusion", level="basic", order=10, ops=("Conv",))
@@ -16,6 +16,21 @@ def fuse_conv_batch_norm(graph: WorkingGraph, conv: ir.Node) -> None:
         norm, shape = found
         if affine := as_affine(graph, norm, shape[0], operand(conv, 2)):
             graph.set_input(conv, 1, graph.derived(scale_filters, [conv.inputs[1], affine.factor], shape, like=conv))
+            graph.set_input(conv, 2, affine.shift)
+            graph.absorb(conv, [norm])
+
+
+@rule("ConvBNFusion", level="basic", order=10, ops=("ConvTranspose",), since=(1, 31))
+def fuse_conv_transpose_batch_norm(graph: WorkingGraph, conv: ir.Node) -> None:
+    if found := foldable_reader(graph, conv, "BatchNormalization"):
+        norm, shape = found
+        groups = attribute(conv, "group", 1)
+
+        def scale(weight: Array, factors: Array) -> Array:
+            return weight.reshape(groups, shape[0] // groups, shape[1], -1) * factors.reshape(groups, 1, -1, 1)
+
+        if affine := as_affine(graph, norm, shape[1] * groups, operand(conv, 2)):
+            graph.set_input(conv, 1, graph.derived(scale, [conv.inputs[1], affine.factor], shape, like=conv))
             graph.set_input(conv, 2, affine.shift)
             graph.absorb(conv, [norm])
 

@@ -14,6 +14,8 @@ def foldable_reader(graph: WorkingGraph, conv: ir.Node, op: str) -> tuple[ir.Nod
     reader, shape = only_reader(conv, op), static_shape(conv.inputs[1])
     if reader is None or shape is None or len(shape) <= 2 or graph.opset < 7:
         return None
+    if graph.overlooks(conv, above=11) or graph.overlooks(reader, above=14, until=(1, 11)):
+        return None
     constants = [*conv.inputs[1:], *reader.inputs[1:]]
     dtype = conv.outputs[0].dtype
     if dtype in FLOATS and all(value and is_constant(value) and value.dtype == dtype for value in constants):

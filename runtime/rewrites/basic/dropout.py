@@ -2,12 +2,15 @@
 
 import onnx_ir as ir
 
+from workbench.runtime.rewrites.matching import operand
 from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import scalar
 
 
 @rule("EliminateDropout", level="basic", order=10, ops=("Dropout",))
 def eliminate_dropout(graph: WorkingGraph, node: ir.Node) -> None:
-    # ORT does not look at training_mode.
-    if graph.can_bypass(node):
+    if graph.can_bypass(node) and not graph.overlooks(node, above=13):
+        if scalar(operand(node, 2)):
+            graph.history.changes_results([node], "it removes a Dropout although training_mode is set.")
         graph.bypass(node)

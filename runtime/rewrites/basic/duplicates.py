@@ -38,17 +38,27 @@ def merge_duplicates(graph: WorkingGraph, body: ir.Graph) -> None:
 
 def _signature(graph: WorkingGraph, node: ir.Node) -> Hashable:
     attributes = {**default_attributes(node.domain, node.op_type, graph.opset), **node.attributes}
-    settings = frozenset((name, _setting(node, attribute)) for name, attribute in attributes.items())
+    settings = frozenset((name, _setting(graph, node, attribute)) for name, attribute in attributes.items())
     return settings, *(bool(value.name) for value in node.outputs)
 
 
-def _setting(node: ir.Node, attribute: ir.Attr) -> Hashable:
+def _setting(graph: WorkingGraph, node: ir.Node, attribute: ir.Attr) -> Hashable:
     """A key for the attribute's value, or the node itself where ORT does not compare values."""
     if attribute.type in (_T.INT, _T.FLOAT, _T.STRING):
         return attribute.type, attribute.value
     if attribute.type in (_T.INTS, _T.FLOATS, _T.STRINGS):
         return tuple(attribute.value)
-    if attribute.type is _T.TENSOR and attribute.value.shape == [1]:
+    if attribute.type is _T.TENSOR and _is_compared(attribute.value, graph.target.release):
         array = constant_array(ir.Value(const_value=attribute.value))
         return node if array is None else (attribute.value.dtype, array.tobytes())
     return node
+
+
+def _is_compared(tensor: ir.TensorProtocol, release: tuple[int, int]) -> bool:
+    """Only a tensor of one element is, such as ConstantOfShape's value."""
+    if tensor.shape != [1] or release < (1, 18):
+        return False
+    is_raw = not isinstance(tensor, ir.serde.TensorProtoTensor) or tensor.raw.HasField("raw_data")
+    return release >= (1, 25) or (
+        is_raw and tensor.dtype in (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.INT64)
+    )

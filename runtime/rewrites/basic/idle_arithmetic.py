@@ -12,7 +12,8 @@ NUMBERS = frozenset({ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.DOUBLE,
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
-@rule("NoopElimination", level="basic", order=10, ops=tuple(_NEUTRAL), since=(1, 8))
+@rule("NoopElimination", level="basic", order=10, ops=("Add",), since=(1, 8))
+@rule("NoopElimination", level="basic", order=10, ops=("Sub", "Mul", "Div"), since=(1, 14))
 def eliminate_idle_arithmetic(graph: WorkingGraph, node: ir.Node) -> None:
     left, right = node.inputs
     if is_constant(left) == is_constant(right) or (is_constant(left) and node.op_type in ("Sub", "Div")):

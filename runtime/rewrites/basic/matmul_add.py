@@ -12,7 +12,7 @@ from workbench.runtime.rewrites.rules import graph_rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import dims, rank, static_shape
 
-_RESHAPES_SINCE = (1, 22)
+_RESHAPES_SINCE = (1, 21)
 _TYPES = (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
@@ -25,7 +25,7 @@ def fuse_outside_attention(graph: WorkingGraph, body: ir.Graph) -> None:
             _fuse(graph, matmul, add)
 
 
-@graph_rule("MatMulAddFusion", level="extended", order=165, since=_RESHAPES_SINCE)
+@graph_rule("MatMulAddFusion", level="extended", order=165, since=(1, 23))
 def fuse_what_attention_left(graph: WorkingGraph, body: ir.Graph) -> None:
     for matmul in graph.nodes(body, "MatMul"):
         if add := _bias_add(graph, matmul):

@@ -5,10 +5,10 @@ import onnx_ir as ir
 
 from workbench.runtime.rewrites.basic.batch_norm_weights import as_affine
 from workbench.runtime.rewrites.basic.conv_weights import FLOATS
-from workbench.runtime.rewrites.matching import is_op, only_reader
+from workbench.runtime.rewrites.matching import attribute, is_op, only_reader
 from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
-from workbench.runtime.shapes.values import is_constant, rank, static_shape
+from workbench.runtime.shapes.values import dims, is_constant, rank, static_shape
 
 
 @rule("MatMul_BatchNormalization_Fusion", level="basic", order=10, ops=("MatMul",), since=(1, 17))
@@ -18,15 +18,34 @@ def fuse_matmul_batch_norm(graph: WorkingGraph, matmul: ir.Node) -> None:
     if rank(data) != 2 or not is_constant(weight) or shape is None or len(shape) != 2:
         return
     norm = only_reader(matmul)
-    while is_op(norm, "Reshape", "Transpose"):
+    columns: int | None = 1
+    while norm and is_op(norm, "Reshape", "Transpose"):
+        columns = None if columns is None else _axis_after(norm, columns)
         norm = only_reader(norm)
     dtype = matmul.outputs[0].dtype
     if norm is None or not is_op(norm, "BatchNormalization") or dtype not in FLOATS:
         return
+    if columns != 1 and graph.target.release >= (1, 32):
+        return
     if all(value and value.dtype == dtype for value in norm.inputs) and (affine := as_affine(graph, norm, shape[1])):
+        if columns not in (1, None):
+            graph.history.changes_results([matmul, norm], "the normalized axis is not that of the MatMul's columns.")
         scaled = graph.derived(np.multiply, [weight, affine.factor], shape, like=matmul)
         gemm = graph.add("Gemm", [data, scaled, affine.shift], like=matmul)
         graph.take_over(matmul.outputs[0], gemm.outputs[0])
         normalized = norm.inputs[0]
         assert normalized is not None
         graph.replace([matmul, norm], [gemm], {norm.outputs[0]: normalized})
+
+
+def _axis_after(node: ir.Node, axis: int) -> int | None:
+    """Where a Transpose or Reshape puts this axis, if it is known to keep it whole."""
+    before, after = dims(node.inputs[0]), dims(node.outputs[0])
+    if before is None or after is None:
+        return None
+    if node.op_type == "Transpose":
+        order: list[int] = attribute(node, "perm") or list(range(len(before)))[::-1]
+        return order.index(axis)
+    tail = [size for size in before[axis + 1 :] if size != 1]
+    places = (place for place, size in enumerate(after) if size == before[axis])
+    return next((place for place in places if [size for size in after[place + 1 :] if size != 1] == tail), None)

@@ -12,6 +12,8 @@ def fuse_not_where(graph: WorkingGraph, node: ir.Node) -> None:
     negation = feeder(node, 0, "Not")
     if negation is None or not graph.can_bypass(negation) or is_read_in_body(negation.outputs[0]):
         return
+    if graph.overlooks(node, above=9):
+        return
     uses = negation.outputs[0].uses()
     if all(is_op(reader, "Where") and slot == 0 for reader, slot in uses):
         for where, _ in uses:

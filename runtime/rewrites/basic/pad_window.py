@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.matching import attribute, is_op, only_reader, operand
+from workbench.runtime.rewrites.matching import attribute, feeder, is_op, only_reader, operand
 from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import integers, scalar
@@ -15,11 +15,17 @@ def fuse_pad(graph: WorkingGraph, pad: ir.Node) -> None:
     added = _spatial_zeros(graph, pad)
     if reader is None or window is None or added is None or reader.inputs[0] is not pad.outputs[0]:
         return
+    if _is_beyond_the_release(graph, pad, reader, window):
+        return
     own = attribute(window, "pads") or [0] * len(added)
     if not _takes_padding(window, own) or len(own) != len(added):
         return
-    # As in ORT, a MaxPool then ignores the border where it saw zeros. That shows if a window there is all negative.
-    graph.set_attribute(window, "pads", [first + second for first, second in zip(own, added, strict=True)])
+    pads = [first + second for first, second in zip(own, added, strict=True)]
+    if graph.target.release >= (1, 32) and not _keeps_results(window, pads):
+        return
+    if window.op_type == "MaxPool" and any(added) and not feeder(pad, 0, "Relu"):
+        graph.history.changes_results([pad, window], "MaxPool ignores its own padding, where it saw the Pad's zeros.")
+    graph.set_attribute(window, "pads", pads)
     if window.op_type == "AveragePool":
         graph.set_attribute(window, "count_include_pad", 1)
     graph.set_input(reader, 0, pad.inputs[0])
@@ -40,6 +46,26 @@ def _spatial_zeros(graph: WorkingGraph, pad: ir.Node) -> list[int] | None:
         return None
     begins, ends = pads[: len(pads) // 2], pads[len(pads) // 2 :]
     return None if any(begins[:2] + ends[:2]) else [*begins[2:], *ends[2:]]
+
+
+def _is_beyond_the_release(graph: WorkingGraph, pad: ir.Node, reader: ir.Node, window: ir.Node) -> bool:
+    release = graph.target.release
+    if release < (1, 20) and "pads" not in window.attributes:
+        return True
+    if release < (1, 19) and (window.op_type == "AveragePool" or reader is not window):
+        return True
+    cast_is_new = reader is not window and graph.overlooks(reader, above=13)
+    return cast_is_new or graph.overlooks(pad, above=19) or graph.overlooks(window, above=19)
+
+
+def _keeps_results(window: ir.Node, pads: list[int]) -> bool:
+    if window.op_type == "AveragePool":
+        return not attribute(window, "ceil_mode") and pads_fit_kernel(window, pads)
+    return window.op_type == "Conv"
+
+
+def pads_fit_kernel(pool: ir.Node, pads: list[int]) -> bool:
+    return all(pad < size for pad, size in zip(pads, attribute(pool, "kernel_shape", []) * 2, strict=False))
 
 
 def _takes_padding(window: ir.Node, own: list[int]) -> bool:

@@ -13,5 +13,7 @@ from workbench.runtime.shapes.values import scalar
 def fuse_div_mul(graph: WorkingGraph, div: ir.Node) -> None:
     one, mul = div.inputs[0], only_reader(div, "Mul")
     if mul and one and one.dtype in NUMBERS and scalar(one) == 1 and graph.opset >= 7:
+        if one.dtype.is_integer():
+            graph.history.changes_results([div, mul], "in integers, (1 / x) * y is not y / x.")
         graph.set_input(div, 0, other_operand(mul, div.outputs[0]))
         graph.absorb(div, [mul])

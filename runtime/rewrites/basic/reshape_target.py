@@ -8,7 +8,7 @@ from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import as_tensor, dims, integers, same_dim, static_shape
 
-_MATCHES_ONE_DIM_SINCE = (1, 25)
+_MATCHES_ONE_DIM_SINCE = (1, 29)
 _SAME, _THE_REST = 0, -1
 
 
@@ -17,13 +17,16 @@ def make_target_constant(graph: WorkingGraph, reshape: ir.Node) -> None:
     concat = feeder(reshape, 1, "Concat")
     if concat is None or only_reader(concat) is None or attribute(reshape, "allowzero"):
         return
+    if graph.overlooks(reshape, above=14):
+        return
     target: list[int] = []
     for slot, value in enumerate(concat.inputs):
+        unsqueeze = _unsqueezed(graph, concat, slot)
         if (sizes := _own_integers(concat, value)) is not None:
             target += sizes
-        elif _copies_dim(graph, reshape, _unsqueezed(concat, slot), len(target)):
+        elif _copies_dim(graph, reshape, unsqueeze, len(target)):
             target.append(_SAME)
-        elif _is_one_size(reshape, concat, slot):
+        elif _has_one_element(value) or _makes_one_size(reshape, unsqueeze):
             target.append(_THE_REST)
         else:
             return
@@ -36,10 +39,12 @@ def _own_integers(node: ir.Node, value: ir.Value | None) -> list[int] | None:
     return integers(value) if value is not None and value.graph is node.graph else None
 
 
-def _unsqueezed(concat: ir.Node, slot: int) -> ir.Node | None:
+def _unsqueezed(graph: WorkingGraph, concat: ir.Node, slot: int) -> ir.Node | None:
     """The Unsqueeze on axis 0 that writes this input."""
     node = feeder(concat, slot, "Unsqueeze")
-    return node if node and (attribute(node, "axes") or _own_integers(node, operand(node, 1))) == [0] else None
+    if node is None or graph.overlooks(node, above=11, until=(1, 13)) or graph.overlooks(node, above=13, until=(1, 27)):
+        return None
+    return node if (attribute(node, "axes") or _own_integers(node, operand(node, 1))) == [0] else None
 
 
 def _gathered_shape(unsqueeze: ir.Node | None) -> tuple[ir.Node, ir.Node] | None:
@@ -66,6 +71,8 @@ def _copies_dim(graph: WorkingGraph, reshape: ir.Node, unsqueeze: ir.Node | None
             return True
     elif static_shape(data) and ours == theirs:
         return True
+    elif graph.opset >= 13:  # Until then ORT knew the projection's Add at opset 7 only.
+        return False
     return _is_square_projection(reshape, feeder(found[1], 0))
 
 
@@ -80,11 +87,10 @@ def _is_square_projection(reshape: ir.Node, measured: ir.Node | None) -> bool:
     return width is not None and len(width) == 1 and static_shape(matmul.inputs[1]) == width * 2
 
 
-def _is_one_size(reshape: ir.Node, concat: ir.Node, slot: int) -> bool:
-    """The input holds one number, by its inferred shape or by how it is made."""
-    unsqueeze = _unsqueezed(concat, slot)
+def _makes_one_size(reshape: ir.Node, unsqueeze: ir.Node | None) -> bool:
+    """It yields one number, going by how its input is made."""
     gathered = _gathered_shape(unsqueeze)
-    if _has_one_element(concat.inputs[slot]) or (gathered and _has_one_element(gathered[0].inputs[1])):
+    if gathered and _has_one_element(gathered[0].inputs[1]):
         return True
     # Of a product or quotient, ORT checks the first operand only.
     last = feeder(unsqueeze, 0, "Div", "Mul") or unsqueeze

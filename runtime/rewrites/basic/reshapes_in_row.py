@@ -9,16 +9,16 @@ from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import static_shape
 
 
-@rule("ReshapeFusion", level="basic", order=70, ops=("Reshape",), since=(1, 22))
+@rule("ReshapeFusion", level="basic", order=70, ops=("Reshape",), since=(1, 21))
 def fuse_reshapes(graph: WorkingGraph, first: ir.Node) -> None:
-    if attribute(first, "allowzero"):
+    if attribute(first, "allowzero") or graph.overlooks(first, above=14):
         return
     chain = [first]
     while (
         (reader := only_reader(chain[-1], "Reshape", "Squeeze", "Unsqueeze"))
         and reader.inputs[0] is chain[-1].outputs[0]
         and static_shape(reader.outputs[0]) is not None
-        and not attribute(reader, "allowzero")
+        and not (attribute(reader, "allowzero") and graph.target.release >= (1, 27))
     ):
         chain.append(reader)
     shape = static_shape(chain[-1].outputs[0])

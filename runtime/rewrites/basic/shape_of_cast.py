@@ -11,5 +11,7 @@ from workbench.runtime.rewrites.working_graph import WorkingGraph
 def eliminate_cast_before_shape(graph: WorkingGraph, node: ir.Node) -> None:
     readers = node.successors()
     only_shapes = all(is_op(reader, "Shape") and reader.graph is node.graph for reader in readers)
-    if readers and only_shapes and graph.version(readers[0]) >= 13 and graph.can_bypass(node):
+    if not (readers and only_shapes) or graph.opset < 13 or graph.overlooks(readers[0], above=19):
+        return
+    if graph.can_bypass(node):
         graph.bypass(node)
