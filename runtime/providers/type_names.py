@@ -5,7 +5,7 @@ from functools import cache
 
 import onnx_ir as ir
 
-ELEMENT_NAMES = {
+ELEMENT_NAMES: dict[ir.DataType, str] = {
     dtype: "string" if dtype == ir.DataType.STRING else dtype.numpy().name
     for dtype in ir.DataType
     if dtype != ir.DataType.UNDEFINED
@@ -22,7 +22,7 @@ def type_name(value_type: ir.TypeProtocol | None) -> str | None:
     if isinstance(value_type, ir.SequenceType | ir.OptionalType):
         inner = type_name(value_type.elem_type)
         return inner and f"{_CONTAINERS[type(value_type)]}({inner})"
-    element = ELEMENT_NAMES.get(value_type.dtype)
+    element = ELEMENT_NAMES.get(value_type.dtype or ir.DataType.UNDEFINED)
     return element and f"sparse_tensor({element})" if isinstance(value_type, ir.SparseTensorType) else element
 
 

@@ -91,8 +91,8 @@ def _provider_failure(answer: dict[str, Any], ended: Exit) -> InstallationError:
         case ["backend_missing", path]:
             cause = f"The QNN backend library {path} is missing. ORT would still list QNN, and run it all on the CPU."
         case ["not_loaded", detail]:
-            logged = re.search(r"\[[EW]:onnxruntime[^\]]*\] (.*)", ended.log)
-            why = plain_message(detail or (logged[1] if logged else "it gave no reason"))
+            errors, warnings = (re.findall(rf"\[{kind}:onnxruntime[^\]]*\] (.*)", ended.log) for kind in "EW")
+            why = plain_message(detail or next(iter(errors + warnings), "it gave no reason"))
             cause = f"The {label} provider failed to load, so {runtime} would run it all on the CPU: {why}"
         case _:
             cause = f"{runtime} crashed while it loaded the {label} provider ({ended.how})."

@@ -79,8 +79,8 @@ def describe_kernel(kernel: Any) -> dict[str, Any]:
 
 def describe() -> dict[str, Any]:
     # Early wheels were built without these two listings.
-    schemas = getattr(state, "get_all_operator_schema", list)()
-    kernels = getattr(state, "get_all_opkernel_def", list)()
+    schemas: list[Any] = getattr(state, "get_all_operator_schema", list)()
+    kernels: list[Any] = getattr(state, "get_all_opkernel_def", list)()
     return {
         "ort_version": onnxruntime.__version__,
         "ir_version": next(version for version in range(HIGHEST_PROBED, 0, -1) if accepts(version, {})),
