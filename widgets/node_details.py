@@ -74,8 +74,6 @@ def _placement(index: PlanIndex, node: Node) -> Iterator[Block]:
         if kind := _KINDS[worker.kind]:
             rule = index.fused_by.get(worker.name)
             yield Field("Made", f"{kind} by {rule}" if rule else kind)
-        if worker.kernel:
-            yield Field("ORT kernel", worker.kernel)
         if worker.reason:
             yield Field("Why", worker.reason.text, "warning" if index.falls_back(worker) else "plain")
     for finding in index.findings_at(node):
@@ -87,6 +85,7 @@ def _placement(index: PlanIndex, node: Node) -> Iterator[Block]:
             yield Field("Closed in", f"ORT {finding.fixed_in}")
         if finding.remedy:
             yield Field("Remedy", finding.remedy)
+    yield from (Field("Kernel", worker.kernel, "muted") for worker in workers[:1] if worker.kernel)
 
 
 def _tensors(graph: GraphIndex, title: str, names: Sequence[str], statistics: Statistics) -> Iterator[Block]:

@@ -56,8 +56,8 @@ def provider_label(index: PlanIndex, nodes: Sequence[Node], rollup: Rollup) -> l
         return [Phrase("removed" if nodes and nodes[0].name in index.removed_by else "", "faint")]
     if len(nodes) == 1 and tone_of(index, nodes[0]) == "transfer":
         return [Phrase("copy", "transfer")]
-    first = next((ep for ep in index.plan.target.ep if ep in rollup.providers), "cpu")
-    if first != "cpu":
+    first = next((ep for ep in index.plan.target.accelerators if ep in rollup.providers), None)
+    if first:
         return [
             Phrase(PROVIDER_LABELS[first], "good"),
             Phrase(f"+{rollup.fallbacks}" * (rollup.fallbacks > 0), "warning"),

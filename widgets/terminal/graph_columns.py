@@ -73,9 +73,11 @@ class GraphColumns:
             for arrow, rows in (("↰", lanes.jumps_in), ("↳", lanes.jumps_out))
             if rows
         ]
-        name = shorten(row.name, width - width_of(jumps) - 1)
+        body = row.nodes[0].body if row.nodes else None
+        label = [Phrase(f"{body} ", "faint")] if body else []
+        name = shorten(row.name, width - width_of(label + jumps) - 1)
         leaf = name.rpartition("/")[2] if row.kind != "node" else ""
-        return [Phrase(name.removesuffix(leaf), "muted"), Phrase(leaf), *jumps]
+        return [*label, Phrase(name.removesuffix(leaf), "muted"), Phrase(leaf), *jumps]
 
     def _provider(self, position: int, width: int) -> list[Phrase]:
         return provider_label(self._index, self._row(position).nodes, self._rollup(position))

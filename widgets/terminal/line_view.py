@@ -25,7 +25,7 @@ class LineView(ScrollView):
         & > .tone--plain { color: $foreground; }
         & > .tone--strong { color: $foreground; text-style: bold; }
         & > .tone--muted { color: $foreground 68%; }
-        & > .tone--faint { color: $foreground 42%; }
+        & > .tone--faint { color: $foreground 50%; }
         & > .tone--accent { color: $text-primary; }
         & > .tone--good { color: $text-success; }
         & > .tone--warning { color: $text-warning; }

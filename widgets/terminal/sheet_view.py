@@ -12,6 +12,9 @@ from workbench.widgets.sheet import Sheet
 from workbench.widgets.terminal.line_view import LineView
 from workbench.widgets.terminal.typesetting import Line, typeset
 
+ROOMY_HEIGHT = 10
+"""A shorter pane cannot spare blank lines."""
+
 
 class SheetView(LineView, can_focus=True):
     @dataclass
@@ -39,6 +42,8 @@ class SheetView(LineView, can_focus=True):
 
     def _typeset(self) -> None:
         self._lines = typeset(self.sheet, self.line_width - 1) if self.line_width > 1 else []
+        if self.size.height < min(ROOMY_HEIGHT, len(self._lines)) and not self.styles.is_auto_height:
+            self._lines = [line for line in self._lines if line.phrases]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()
 

@@ -19,7 +19,8 @@ _TONES: dict[str, Tone] = {"GPU": "good", "copy": "transfer", "CPU": "faint"}
 
 
 def track_of(step: StepTime) -> str:
-    return "copy" if step.op.startswith("Memcpy") else "GPU" if step.device == "cuda" else "CPU"
+    is_transfer = step.op.startswith("Memcpy") or not step.nodes
+    return "copy" if is_transfer else "GPU" if step.device == "cuda" else "CPU"
 
 
 class Schedule:

@@ -16,20 +16,27 @@ _MUTED = "$foreground 68%"
 
 
 class Header(Vertical):
+    _document: Document | None = None
+
     def compose(self) -> ComposeResult:
         with Horizontal():
             yield Static(classes="model")
             yield Static(classes="target")
-            yield Static(classes="timing beside")
+            yield Static(classes="timing")
         yield Static(classes="verdict")
-        yield Static(classes="timing below")
 
     def show(self, document: Document) -> None:
-        self.set_class(document.profile is not None, "-timed")
-        parts = {"model": _model, "target": _target, "verdict": _verdict, "timing": _timing}
-        for name, describe in parts.items():
-            for label in self.query(f".{name}").results(Static):
-                label.update(describe(document))
+        self._document = document
+        verdict, timing = _verdict(document), _timing(document)
+        if self.screen.has_class("-narrow"):
+            verdict, timing = verdict + timing, Content()
+        parts = {"model": _model(document), "target": _target(document), "verdict": verdict, "timing": timing}
+        for name, content in parts.items():
+            self.query_one(f".{name}", Static).update(content)
+
+    def on_resize(self) -> None:
+        if self._document:
+            self.show(self._document)
 
 
 def _model(document: Document) -> Content:
@@ -54,12 +61,12 @@ def _verdict(document: Document) -> Content:
     severity = "error" if document.plan.session_fails else worst
     glyph, style = (SEVERITY_MARKS[severity], f"$text-{severity}") if severity else ("✓", "$text-success")
     verdict = plain(f"{glyph} {printable(document.plan.verdict)}", style)
-    return verdict + plain("  predicted", "$foreground 42%")
+    return verdict + plain("  predicted", "$foreground 50%")
 
 
 def _timing(document: Document) -> Content:
     if (profile := document.profile) is None:
         return Content()
-    return plain(duration(profile.latency_ms.median), "bold") + plain(
+    return plain(f"   {duration(profile.latency_ms.median)}", "bold") + plain(
         f" measured on {printable(engine_of(profile))}", _MUTED
     )

@@ -8,7 +8,7 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 
 from workbench.app.commands import described_bindings, key_text
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.widgets.node_labels import MARKS
 from workbench.widgets.sheet import Block, Field, Heading, Paragraph
 
@@ -37,10 +37,11 @@ _SEARCH = {
 
 
 def help_sheet(screen: Screen[Any]) -> Iterator[Block]:
-    in_every_tab = [Field(binding.key, binding.tooltip) for binding in Binding.make_bindings(Tab.BINDINGS)]
+    in_every_tab = [Field(binding.key, binding.tooltip) for binding in Binding.make_bindings(BaseTab.BINDINGS)]
     yield Heading("Everywhere")
-    yield from (*_keys(screen), *_keys(screen.app))
-    for tab in screen.query(Tab):
+    yield from (field for field in (*_keys(screen), *_keys(screen.app)) if not field.label.isdigit())
+    yield Field("1 2 3 …", "Show that tab")
+    for tab in screen.query(BaseTab):
         if own := [field for field in _keys(tab) if field not in in_every_tab]:
             yield Heading(f"{tab.TITLE} tab")
             yield from own

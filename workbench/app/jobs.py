@@ -3,12 +3,14 @@
 import asyncio
 import threading
 import time
+import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from textual.app import App
+from textual.dom import DOMNode
 
 from workbench.app.messages import tell
 from workbench.runtime.errors import Cancelled, WorkbenchError
@@ -39,6 +41,8 @@ class Jobs:
 
     def __init__(self, app: App[Any]) -> None:
         self.activity: Activity | None = None
+        self.faults: list[str] = []
+        """The tracebacks of bugs. One that a job meets is no reason to lose what is on screen."""
         self._app = app
         self._next_job = asyncio.Lock()
         self._machine = threading.Lock()
@@ -56,9 +60,12 @@ class Jobs:
                     tell(self._app, str(error), severity="error")
                 except MemoryError:
                     tell(self._app, "There is not enough memory for that.", severity="error")
+                except Exception as error:
+                    self.faults.append("".join(traceback.format_exception(error)))
+                    tell(self._app, f"A bug in Workbench: {error!r}. The traceback is printed when you quit.", "error")
 
         self._kinds.add(kind)
-        self._app.run_worker(take_turn, kind, group=kind, exclusive=True)
+        spawn(self._app, kind, take_turn)
 
     def cancel(self) -> None:
         for kind in self._kinds:
@@ -102,6 +109,12 @@ class Jobs:
             pass
         if self._machine.acquire(timeout=GRACE_S):
             self._machine.release()
+
+
+def spawn(owner: DOMNode, kind: str, work: Callable[[], Awaitable[object]]) -> None:
+    """Start work in place of the owner's other work of that kind. It ends with its owner."""
+    # Without a description Textual takes the work's repr, which can hold a whole graph.
+    owner.run_worker(cast(Any, work), kind, group=kind, description=kind, exclusive=True)
 
 
 async def in_background(work: Callable[[], Result]) -> Result:

@@ -22,6 +22,7 @@ def launch(path: Path | None, target: Target, options: RunOptions) -> None:
         error = app.run()
     finally:
         app.workspace.jobs.close()
+        sys.stderr.writelines(app.workspace.jobs.faults)
     if error:
         raise error
     if app.return_code:

@@ -46,7 +46,7 @@ class WorkbenchApp(App[WorkbenchError]):
         self._path = path
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        self.theme = os.environ.get("TEXTUAL_THEME", themes.DARK.name)
+        self.theme = (themes.LIGHT if os.environ.get("WORKBENCH_THEME") == "light" else themes.DARK).name
 
     def get_default_screen(self) -> Screen[None]:
         return StartScreen(self.workspace, offer_samples=self._path is None)

@@ -23,7 +23,7 @@ from workbench.app.tabs.findings import FindingsTab
 from workbench.app.tabs.fusions import FusionsTab
 from workbench.app.tabs.graph import GraphTab
 from workbench.app.tabs.profile import ProfileTab
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.errors import WorkbenchError
 
@@ -52,12 +52,12 @@ class ModelScreen(Screen[None]):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
-        self.tabs: list[Tab] = [tab(workspace) for tab in TABS]
+        self.tabs: list[BaseTab] = [tab(workspace) for tab in TABS]
         self.netron = NetronPages(self.app, workspace)
         self._tabbed = TabbedContent()
 
     @property
-    def tab(self) -> Tab:
+    def tab(self) -> BaseTab:
         return next((tab for tab in self.tabs if tab.id == self._tabbed.active), self.tabs[0])
 
     def compose(self) -> ComposeResult:
@@ -96,8 +96,8 @@ class ModelScreen(Screen[None]):
     async def action_tab_action(self, action: str) -> None:
         await self.app.run_action(action, self.tab)
 
-    @on(Tab.GoTo)
-    def _go_to(self, event: Tab.GoTo) -> None:
+    @on(BaseTab.GoTo)
+    def _go_to(self, event: BaseTab.GoTo) -> None:
         self.action_show_tab(0)
         self.query_one(GraphTab).jump(event.place)
 

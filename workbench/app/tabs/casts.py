@@ -5,7 +5,7 @@ from typing import TypeAlias
 from textual import on
 
 from workbench.app.document import Document
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.records.plan import Cast, Copy
 from workbench.widgets.formatting import byte_size, counted, short_type
@@ -57,7 +57,7 @@ COLUMNS: list[Column[Transfer]] = [
 ]
 
 
-class CastsTab(Tab):
+class CastsTab(BaseTab):
     TITLE = "Casts"
 
     def __init__(self, workspace: Workspace) -> None:

@@ -9,7 +9,7 @@ from textual import on
 from textual.binding import Binding, BindingType
 
 from workbench.app.document import Document
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.advice.compare import TargetSummary, compare_targets, usual_targets
 from workbench.runtime.providers.releases import known_releases
@@ -46,7 +46,7 @@ def _outcome(summary: TargetSummary) -> Phrase:
     return Phrase("! findings", "warning") if summary.top_cause else Phrase("✓ clean", "good")
 
 
-class CompareTab(Tab):
+class CompareTab(BaseTab):
     TITLE = "Compare"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "vary", "vary", show=False, tooltip="Compare providers, releases or levels"),

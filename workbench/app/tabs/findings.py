@@ -3,7 +3,7 @@
 from textual import on
 
 from workbench.app.document import Document
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.records.plan import Finding
 from workbench.widgets.formatting import byte_size, counted
@@ -38,7 +38,7 @@ COLUMNS: list[Column[Finding]] = [
 ]
 
 
-class FindingsTab(Tab):
+class FindingsTab(BaseTab):
     TITLE = "Findings"
 
     def __init__(self, workspace: Workspace) -> None:

@@ -10,7 +10,7 @@ from textual import on
 from textual.binding import Binding, BindingType
 
 from workbench.app.document import Document
-from workbench.app.tabs.tab import Tab
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.app.worth import Worth, measure_worth
 from workbench.runtime.records.plan import Fusion, NearMiss, Plan
@@ -49,7 +49,7 @@ def rules_of(plan: Plan) -> list[Rule]:
     )
 
 
-class FusionsTab(Tab):
+class FusionsTab(BaseTab):
     TITLE = "Fusions"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "toggle_rule", "off/on", show=False, tooltip="Turn this rule off, or on again, and plan anew"),

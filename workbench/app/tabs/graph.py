@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input
 
-from workbench.app.jobs import in_background
+from workbench.app.jobs import in_background, spawn
 from workbench.app.messages import tell
 from workbench.app.screens.choice import ChoiceDialog
 from workbench.app.tabs.graph_canvas import GraphCanvas
@@ -111,12 +111,12 @@ class GraphTab(GraphCanvas):
         def has_finding(node: Node) -> bool:
             return any(finding.severity in severities and not finding.harmless for finding in index.findings_at(node))
 
-        self.run_worker(partial(self._seek, has_finding, step, "No finding points at a node here."), group="seek")
+        spawn(self, "seek", partial(self._seek, has_finding, step, "No finding points at a node here."))
 
     def action_next_match(self, step: int) -> None:
         self._keep_matches()
         missing = "No match here. Press / to search."
-        self.run_worker(partial(self._seek, lambda node: node.name in self._matches, step, missing), group="seek")
+        spawn(self, "seek", partial(self._seek, lambda node: node.name in self._matches, step, missing))
 
     async def _seek(self, wanted: Callable[[Node], bool], step: int, when_missing: str) -> None:
         """The next wanted node down or up the graph, going into bodies and round the ends."""

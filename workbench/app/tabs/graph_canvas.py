@@ -6,8 +6,8 @@ from functools import partial
 from textual import on
 
 from workbench.app.document import Document, summarize_weights
-from workbench.app.jobs import in_background
-from workbench.app.tabs.tab import Tab
+from workbench.app.jobs import in_background, spawn
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.records.graph import Node
@@ -39,7 +39,7 @@ def _draw(index: PlanIndex, view: GraphView) -> Drawn:
     return Drawn(index, view, outline, GraphColumns(index, index.graph(view.planned), outline))
 
 
-class GraphCanvas(Tab):
+class GraphCanvas(BaseTab):
     def __init__(self, workspace: Workspace) -> None:
         self.table: Table[int] = Table()
         super().__init__(workspace, self.table)
@@ -88,7 +88,7 @@ class GraphCanvas(Tab):
             self._present(self.drawn, node)
         else:
             self.summarize(f"{self._describe_view(view)} …")
-            self.run_worker(partial(self._lay_out, self.index, view, node), group="layout")
+            spawn(self, "layout", partial(self._lay_out, self.index, view, node))
 
     async def _lay_out(self, index: PlanIndex, view: GraphView, node: Node | None) -> None:
         try:
@@ -125,7 +125,7 @@ class GraphCanvas(Tab):
         if self.table.cursor != self._row_shown:
             self._row_shown, self._has_moved = self.table.cursor, True
             self.place = place_of(self.node) if self.node else self._beside_model_end()
-        self.run_worker(self._read_weights, group="weights", exclusive=True)
+        spawn(self, "weights", self._read_weights)
 
     def _beside_model_end(self) -> Place | None:
         if self.drawn is None or self.row is None:

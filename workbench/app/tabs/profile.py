@@ -9,11 +9,10 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from workbench.app.document import Document
-from workbench.app.jobs import in_background
-from workbench.app.tabs.tab import Tab
+from workbench.app.jobs import in_background, spawn
+from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.records.profile import Profile
-from workbench.widgets.formatting import duration
 from workbench.widgets.node_details import describe_node
 from workbench.widgets.node_labels import measured_on
 from workbench.widgets.plan_index import Place
@@ -31,7 +30,7 @@ def _after(current: Choice, choices: Sequence[Choice]) -> Choice:
     return choices[(choices.index(current) + 1) % len(choices)]
 
 
-class ProfileTab(Tab):
+class ProfileTab(BaseTab):
     TITLE = "Profile"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("g", "regroup", "group", show=False, tooltip="Group by op, scope or provider, or not at all"),
@@ -51,7 +50,7 @@ class ProfileTab(Tab):
     def fill(self, document: Document) -> None:
         self.workers.cancel_group(self, "rows")
         if document.profile:
-            self.run_worker(partial(self._list, document.profile), group="rows")
+            spawn(self, "rows", partial(self._list, document.profile))
         else:
             self.summarize("Not run for this target")
             self.timeline.show(Schedule(()))
@@ -60,10 +59,8 @@ class ProfileTab(Tab):
 
     async def _list(self, profile: Profile) -> None:
         rows = await in_background(partial(ProfileRows, profile, self.grouping, self.order))
-        grouped = f"by {self.grouping}" if self.grouping else "each step"
-        self.summarize(
-            f"{duration(profile.steps_ms)} in steps, {measured_on(profile)} · {grouped} · sorted by {self.order}"
-        )
+        grouped = f"By {self.grouping}" if self.grouping else "Each step"
+        self.summarize(f"{grouped}, in order of {self.order} · {measured_on(profile)}")
         self.timeline.show(rows.schedule)
         self.table.show(rows.columns, rows.roots)
 

@@ -23,7 +23,7 @@ from workbench.widgets.terminal.sheet_view import SheetView
 from workbench.widgets.terminal.table import Table
 
 
-class Tab(TabPane):
+class BaseTab(TabPane):
     """It is filled when it is first seen after the document changes."""
 
     TITLE: ClassVar[str]

@@ -1,0 +1,93 @@
+import pytest
+
+from tests.widgets.fixed_records import PLAN, PROFILE
+from workbench.runtime.errors import WorkbenchError
+from workbench.widgets.folding import Folds, overview
+from workbench.widgets.graph_view import GraphView
+from workbench.widgets.plan_index import Place, PlanIndex
+from workbench.widgets.query import search
+
+INDEX = PlanIndex(PLAN, PROFILE)
+
+
+def names(view):
+    return [row.name for row in view.outline(INDEX).rows]
+
+
+def test_folding_merges_runs_of_a_scope():
+    assert names(GraphView(folds=Folds(1))) == ["x", "flag", "stem", "block", "head", "choose", "y"]
+
+
+def test_a_group_rolls_up_providers_time_and_findings():
+    block = GraphView(folds=Folds(1)).outline(INDEX).rows[3]
+    rollup = INDEX.roll_up(block.nodes)
+    assert (rollup.providers, rollup.fallbacks, rollup.ms) == ({"cuda": 4, "cpu": 1}, 1, 7.0)
+    assert rollup.finding.code == "opset_gap"
+
+
+def test_a_finding_in_a_body_shows_on_its_parent():
+    assert INDEX.roll_up([INDEX.nodes["choose"]]).finding.code == "overflow"
+
+
+def test_a_step_is_counted_once_and_whole():
+    for graph in (INDEX.planned, INDEX.source):
+        assert [INDEX.ms(graph.nodes[name]) for name in ("stem/conv", "stem/relu")] == [2.0, None]
+    assert [INDEX.ms(INDEX.source.nodes[name]) for name in ("block/act/erf", "block/act/mul")] == [None, 0.25]
+
+
+def test_an_if_follows_what_its_bodies_read():
+    outline = GraphView().outline(INDEX)
+    assert len(outline.lanes[outline.row_of["choose"]].reads) == 2
+
+
+def test_hiding_shape_arithmetic_leaves_the_rest():
+    assert set(names(GraphView())) - set(names(GraphView(shapes=False))) == {"head/shape", "head/slice"}
+
+
+def test_revealing_undoes_only_what_hides_the_node():
+    view = GraphView(folds=Folds(1), shapes=False).revealing(INDEX, INDEX.nodes["head/slice"])
+    assert {"head/slice", "stem", "block"} <= set(names(view))
+
+
+@pytest.mark.parametrize(
+    ("view", "place", "found"),
+    [
+        (GraphView(), Place("block/act/erf", planned=False), "block/act/gelu"),
+        (GraphView(planned=False), Place("block/down"), "block/pool"),
+        (GraphView(shapes=False), Place("head/slice"), "head/reshape"),
+        (GraphView(), Place("half", planned=False), "block/act/gelu"),
+    ],
+)
+def test_the_nearest_node_stands_in_for_one_that_is_not_shown(view, place, found):
+    assert view.nearest(INDEX, place).name == found
+
+
+def test_an_overview_is_as_deep_as_fits_a_screen():
+    scopes = {("encoder", f"layer{n}", f"part{m}") for n in range(12) for m in range(12)}
+    assert overview(scopes) == Folds(2)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("op:Conv", ["stem/conv"]),
+        ("op:memcpy", ["block/down", "block/up"]),
+        ("op:neg,abs", ["negate", "magnitude"]),
+        ("ep:cpu", ["block/pool", "head/slice"]),
+        ("ep:CPU -is:shape", ["block/pool"]),
+        ("is:fallback", ["block/pool"]),
+        ("is:fused", ["block/act/gelu"]),
+        ("tensor:d_host", ["block/down", "block/pool"]),
+        ("type:int64 scope:head", ["head/shape", "head/slice"]),
+        ("reason:opset", ["block/pool"]),
+        ("RELU", ["stem/relu"]),
+        ("onnx::MatMul", []),
+    ],
+)
+def test_queries(query, found):
+    assert [node.name for node in search(INDEX, PLAN.nodes, query)] == found
+
+
+def test_an_unknown_field_lists_the_real_ones():
+    with pytest.raises(WorkbenchError, match=r"provider.*op, ep"):
+        search(INDEX, PLAN.nodes, "provider:cpu")

@@ -1,0 +1,85 @@
+from tests.workbench.app.driver import opened
+
+
+def listed(app):
+    return [branch.value.name for branch in app.tab.table.items]
+
+
+async def test_findings_and_casts_lead_to_their_nodes(saved):
+    async with opened(saved) as app:
+        await app.click("Findings")
+        assert "Convert to opset 21." in app.details
+        await app.press("down", "enter")
+        assert (app.tab, app.at) == (app.graph, "magnitude")
+        await app.press("4", "end")
+        assert "Some values can change" in app.details
+        await app.click("head/cast", times=2)
+        assert (app.tab, app.at) == (app.graph, "head/cast")
+
+
+async def test_fusions_show_before_beside_after_and_why_not(saved):
+    async with opened(saved) as app:
+        await app.press("3")
+        assert any("Erf" in line and "Gelu" in line for line in app.tab.details.text.splitlines())
+        await app.press("down", "right", "down")
+        assert "It is not done on CUDA." in app.details
+        await app.press("enter")
+        assert (app.at, app.graph.view.planned) == ("stem/conv", False)
+
+
+async def test_the_profile_groups_sorts_and_opens_down_to_kernels(saved):
+    async with opened(saved) as app:
+        await app.press("5")
+        assert listed(app)[:2] == ["MaxPool", "Conv+Relu"]
+        await app.press("down", "right", "down", "right")
+        assert listed(app)[1:5] == ["Conv+Relu", "stem/conv", "im2col", "gemm"]
+        await app.press("g")
+        assert listed(app)[0] == "block"
+        await app.press("g", "g", "s")
+        assert listed(app)[:2] == ["Upload", "stem/conv"]
+        await app.click("name")
+        assert listed(app) == sorted(listed(app))
+        await app.press("down", "enter")
+        assert (app.tab, app.at) == (app.graph, "block/act/gelu")
+
+
+async def test_a_click_on_the_timeline_finds_the_step(saved):
+    async with opened(saved) as app:
+        await app.press("5", "end")
+        await app.pilot.click(app.tab.timeline, offset=(20, 0))
+        await app.settle()
+        assert app.tab.table.current.value.name == "stem/conv"
+
+
+async def test_a_saved_result_says_what_needs_the_model(saved):
+    async with opened(saved) as app:
+        await app.press("t", "r", "6")
+        assert app.told.count("Press o and open fixed.onnx") == 2
+        assert "needs the model" in app.screen
+
+
+async def test_a_fusion_is_weighed_and_turned_off_and_on(samples):
+    async with opened(samples["gelu_pattern"]) as app:
+        await app.press("3", "w")
+        rule = app.tab.rule
+        worth = app.tab.worth[rule]
+        assert rule in {fusion.rule for fusion in worth.on.plan.fusions} - {
+            each.rule for each in worth.off.plan.fusions
+        }
+        assert f"What {rule} is worth" in app.details
+        await app.press("x")
+        assert app.document.plan.target.disabled == (rule,)
+        assert f"no {rule}" in app.screen
+        await app.press("x")
+        assert rule in {fusion.rule for fusion in app.document.plan.fusions}
+
+
+async def test_compare_shows_targets_in_columns_and_adopts_one(samples):
+    async with opened(samples["elu_opset22"]) as app:
+        await app.press("6")
+        assert [summary.target.ep[0] for summary in app.tab.summaries] == ["cuda", "qnn", "dml", "cpu"]
+        assert app.tab.summaries[0].copies == 6
+        await app.press("left", "u")
+        assert app.document.plan.target.ep == ("cpu",)
+        await app.press("v", "v")
+        assert "extended" in app.screen
