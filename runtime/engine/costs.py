@@ -97,7 +97,8 @@ def _traffic(step: Step, inputs: Sequence[Array], outputs: Sequence[Array]) -> i
     written = sum(output.nbytes for output in outputs)
     if step.synchronizes and len(inputs) == len(outputs) == 1:
         return 0 if inputs[0] is outputs[0] else int(written)
-    if inputs and outputs and not step.work.fresh and _is_view(step, inputs[0], outputs[0]):
+    overwrites = step.work.fresh and step.op not in VIEWS
+    if inputs and outputs and not overwrites and _is_view(step, inputs[0], outputs[0]):
         return 0
     read = written if step.op in _PICKERS else sum(array.nbytes for array in inputs) + _packed_bytes(step)
     return int(read + written)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.annotations import notes
 from workbench.runtime.devices.device import Device, WholeRun
 from workbench.runtime.engine.compiler import Compiler, RunContext
 from workbench.runtime.engine.constants import Constants
@@ -49,6 +50,7 @@ class Engine:
         self.findings: tuple[Finding, ...] = ()
         """What the latest `run` showed."""
         self._model = graph
+        self._narrows = any(notes(node).narrows for node in graph.graph.all_nodes())
         self._context = RunContext(max_trips)
         self._programs: dict[tuple[tuple[ir.Value, ...], bool], Program] = {}
         self._shapes_that_fit: object = None
@@ -62,7 +64,7 @@ class Engine:
             program = self.compile(values, observed=observe is not None, progress=progress)
             inputs = self.arguments(values)
             narrowing = NarrowingCheck(self.device)
-            watchers: list[Watcher] = [narrowing]
+            watchers: list[Watcher] = [narrowing] if self._narrows else []
             if progress is not no_progress:
                 watchers.append(ProgressReporter(program, progress))
             if observe is not None:

@@ -44,11 +44,16 @@ class Convolution:
     def __call__(self, x: Array, bias: Array | None = None, activation: Activation | None = None) -> Array:
         def finish(band: Array) -> None:
             if bias is not None:
-                band += bias
+                lines = band.reshape(-1, bias.size if band.size % bias_line.size else bias_line.size)
+                lines += bias_line[: lines.shape[1]]
             if activation:
                 activate(activation, band, band)
 
         window = self._window_for(x.shape[2:])
+        # NumPy adds one long row quicker than many short ones.
+        bias_line = np.empty((window.output[1], self._maps), FLOAT32)
+        bias_line[:] = 0 if bias is None else bias
+        bias_line = bias_line.ravel()
         out = np.empty((len(x), *window.output, self._maps), FLOAT32)
         self._algorithm(window, len(x))(to_image(x), window, out, finish)
         return from_image(out, self._rank)

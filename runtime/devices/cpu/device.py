@@ -20,6 +20,7 @@ from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its ov
     normalization,
     pooling,
     quantized,
+    views,
 )
 from workbench.runtime.devices.cpu.ceilings import measure_ceilings
 from workbench.runtime.devices.cpu.tuning import OVERRIDES

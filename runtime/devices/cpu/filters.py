@@ -18,6 +18,8 @@ _BAND = 4 * BLOCK
 """Elements of unfolded input and of output together."""
 _GEMM_ROWS = 384
 """BLAS repacks the weights on each call, which this many rows pay for."""
+_LONG_PIXEL = 64
+"""Channels. A stride leaves gaps in a row, and closing them costs more than a loop this long loses."""
 
 
 class Im2col:
@@ -35,23 +37,25 @@ class Im2col:
     def __call__(self, image: Array, window: Window, out: Array, finish: Finish) -> None:
         groups, depth, maps = self.matrices.shape
         batch, height, width, _ = out.shape
-        is_pointwise = window.kernel == window.strides == (1, 1) and image.shape[1:3] == window.output
+        is_pointwise = window.kernel == window.strides == (1, 1) and window.pads == ((0, 0), (0, 0))
         pixels = max(_BAND // (groups * (depth + maps)), _GEMM_ROWS)
         for images, rows in bands(batch, height, -(-pixels // width)):
             seen = image[images, rows] if is_pointwise else patches(image[images], window, rows)
             band = out[images, rows]
             if groups == 1:
-                np.matmul(_as_rows(seen, depth), self.matrices[0], band.reshape(-1, maps))
+                columns = (seen if is_pointwise else _unfolded(seen)).reshape(-1, depth)
+                np.matmul(columns, self.matrices[0], band.reshape(-1, maps))
             else:
-                by_group = np.moveaxis(seen.reshape(*seen.shape[:-1], groups, -1), -2, 0).reshape(groups, -1, depth)
-                np.matmul(by_group, self.matrices, band.reshape(-1, groups, maps).swapaxes(0, 1))
+                by_group = np.moveaxis(seen.reshape(*seen.shape[:-1], groups, -1), -2, 0)
+                columns = np.ascontiguousarray(by_group).reshape(groups, -1, depth)
+                np.matmul(columns, self.matrices, band.reshape(-1, groups, maps).swapaxes(0, 1))
             finish(band)
 
 
-def _as_rows(seen: Array, depth: int) -> Array:
-    rows = seen.reshape(-1, depth)
-    # Along a signal the patches are a view whose rows overlap, which BLAS does not take.
-    return rows if rows.flags.forc else rows.copy()
+def _unfolded(seen: Array) -> Array:
+    """A contiguous copy of patches. NumPy moves a run of numbers twice as fast when it is viewed as one opaque item."""
+    runs = seen.reshape(*seen.shape[:4], -1) if seen[0, 0, 0, 0].flags.c_contiguous else seen
+    return np.ascontiguousarray(runs.view(f"V{runs.shape[-1] * runs.itemsize}")).view(seen.dtype)
 
 
 class Depthwise:
@@ -68,9 +72,11 @@ class Depthwise:
         batch, height, width, channels = out.shape
         # With the taps repeated along a row, the inner loop runs over the whole row and not over one pixel.
         taps = np.tile(self._taps, width)
-        for images, rows in bands(batch, height, BLOCK // (width * channels * math.prod(window.strides)) + 2):
-            seen = patches(image[images], window, rows).transpose(0, 1, 3, 4, 2, 5)
-            band = out[images, rows]
-            lines = seen.reshape(*seen.shape[:4], width * channels)
-            np.einsum("nhijx,ijx->nhx", lines, taps, out=band.reshape(*band.shape[:2], -1))
+        for images, rows in bands(batch, height, 2 * BLOCK // (width * channels * math.prod(window.strides)) + 2):
+            seen, band = patches(image[images], window, rows), out[images, rows]
+            if window.strides[1] > 1 and channels >= _LONG_PIXEL:
+                np.einsum("nhwijc,ijc->nhwc", seen, self._taps, out=band)
+            else:
+                lines = seen.transpose(0, 1, 3, 4, 2, 5).reshape(*band.shape[:2], *window.kernel, -1)
+                np.einsum("nhijx,ijx->nhx", lines, taps, out=band.reshape(*band.shape[:2], -1))
             finish(band)

@@ -1,0 +1,169 @@
+"""The NumPy engine against ONNX Runtime's CPU provider. Prints the table in docs/profiling.md.
+
+    python -m tests.benchmarks.cpu [MODEL.onnx ...]
+
+Peak memory is read from /proc, so this runs on Linux.
+"""
+
+import argparse
+import multiprocessing
+import re
+import statistics
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+_ROUNDS = 5
+_BLOCK_S = 0.15
+_SETTLE_S = 0.1
+"""Both libraries' idle threads spin for a while after a run, and would slow the other's."""
+
+
+@dataclass
+class Case:
+    label: str
+    path: Path
+    sizes: dict = field(default_factory=dict)
+
+
+def standard_cases(folder):
+    import onnx
+    from huggingface_hub import hf_hub_download
+
+    from tests.benchmarks import networks
+    from workbench.sample_models.networks import resnet18
+
+    def generated(build):
+        path = folder / f"{build.__name__}.onnx"
+        onnx.save(build(), path)
+        return path
+
+    llama = generated(networks.small_llama)
+    return [
+        Case("MiniLM-L6, 1x128", Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))),
+        Case("ResNet-18", generated(resnet18)),
+        Case("ConvNeXt-T", generated(networks.convnext_tiny)),
+        Case("Small Llama, 64 new tokens", llama, {"sequence": 64, "past": 64}),
+        Case("Small Llama, 1 new token", llama, {"sequence": 1, "past": 127}),
+        Case("MobileNetV2", generated(networks.mobilenet_v2)),
+        Case("Whisper-tiny encoder", generated(networks.whisper_encoder)),
+    ]
+
+
+# Each side imports its own libraries, so that a process which measures memory holds only one of them.
+def ort_runner(path, values, threads):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return lambda: session.run(None, values)
+
+
+def engine_runner(path, values, threads):
+    from workbench.runtime.devices.selection import open_device
+    from workbench.runtime.engine.engine import Engine
+
+    engine = Engine(planned_for_cpu(path).graph, open_device("cpu", threads))
+    return lambda: list(engine.run(values).values())
+
+
+def planned_for_cpu(path):
+    from workbench.runtime.model.loading import load
+    from workbench.runtime.planning.planner import make_plan
+    from workbench.runtime.providers.targets import make_target
+
+    return make_plan(load(path), make_target("cpu"))
+
+
+def inputs_for(case):
+    from workbench.runtime.engine.inputs import prepare_inputs
+    from workbench.runtime.model.loading import load
+
+    return prepare_inputs(load(case.path), sizes=case.sizes)
+
+
+def seconds(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def race(ours, theirs):
+    """The median milliseconds of each, over blocks of runs that take turns."""
+    times = {ours: [], theirs: []}
+    for _ in range(_ROUNDS):
+        for run, samples in times.items():
+            time.sleep(_SETTLE_S)
+            block = [seconds(run)]
+            while sum(block) < _BLOCK_S:
+                block.append(seconds(run))
+            # The first run of a block finds the cache full of the other's weights.
+            samples += block[1:] or block
+    return [1e3 * statistics.median(samples) for samples in times.values()]
+
+
+def relative_error(ours, theirs):
+    pairs = ((a.astype(np.float64), b.astype(np.float64)) for a, b in zip(ours, theirs, strict=True))
+    return max(np.linalg.norm(a - b) / (np.linalg.norm(b) or 1) if a.shape == b.shape else np.nan for a, b in pairs)
+
+
+def peak_megabytes(make_runner, path, values):
+    run = make_runner(path, values, 1)
+    run()
+    run()
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text(encoding="utf-8"))[1]) * 1024 / 1e6
+
+
+def in_new_process(function, *arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def row(case):
+    values, runners = inputs_for(case).values, (engine_runner, ort_runner)
+    cells = [case.label]
+    for threads in (1, 2):
+        ours, theirs = (make(case.path, values, threads) for make in runners)
+        error = relative_error(ours(), theirs())
+        cells.append(_compared(*race(ours, theirs), digits=1))
+    cells.append(_compared(*(in_new_process(peak_megabytes, make, case.path, values) for make in runners), digits=0))
+    return f"| {' | '.join(cells)} | {error:.0e} |"
+
+
+def _compared(ours, theirs, digits):
+    return f"{ours:.{digits}f} / {theirs:.{digits}f} = **{ours / theirs:.2f}**"
+
+
+def profiling_overhead(case):
+    """From the profiler's own runs, which take turns with profiling off and on."""
+    from workbench.runtime.devices.selection import open_device
+    from workbench.runtime.engine.profiler import profile
+
+    result = profile(planned_for_cpu(case.path), open_device("cpu", 1), inputs_for(case), runs=60)
+    last = result.steps[-1]
+    return (last.start_ms + last.median_ms) / result.latency_ms.median - 1, result.device_name
+
+
+def main():
+    import onnxruntime
+
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("models", nargs="*", type=Path, help="more models to compare")
+    extra = [Case(path.name, path) for path in parser.parse_args().models]
+    print("| Model | 1 thread, ms | 2 threads, ms | Peak memory, MB | Error |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        cases = standard_cases(Path(folder))
+        for case in cases + extra:
+            print(row(case), flush=True)
+    overhead, processor = profiling_overhead(cases[0])
+    print(f"\nEach cell is engine / ONNX Runtime. Profiling changes MiniLM's run time by {overhead:+.1%}.")
+    print(f"{processor}, {multiprocessing.cpu_count()} cores; NumPy {np.__version__}; ORT {onnxruntime.__version__}.")
+
+
+if __name__ == "__main__":
+    main()
