@@ -114,9 +114,9 @@ def _measurements(step: StepTime) -> Iterator[tuple[str, str]]:
     if step.output_shapes:
         yield "output", " ".join(map(shape_text, step.output_shapes))
     if step.gflops_per_s:
-        yield "compute", f"{step.gflops_per_s:,.1f} GFLOP/s"
+        yield "compute", f"{step.gflops_per_s:,.2f} GFLOP/s"
     if step.gb_per_s:
-        yield "memory", f"{step.gb_per_s:,.1f} GB/s"
+        yield "memory", f"{step.gb_per_s:,.2f} GB/s"
     if step.roofline_share:
         yield "roofline", f"{step.roofline_share:.0%} of what this machine allows"
     for kernel in gpu_kernels(step):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from workbench.runtime.records.plan import Fusion
 from workbench.runtime.records.profile import KernelTime, Profile, StepTime
 from workbench.runtime.records.rollups import Grouping, roll_up
-from workbench.widgets.formatting import byte_size, duration, shape_text, short_type
+from workbench.widgets.formatting import byte_size, duration, shape_text, short_type, tensor_text
 from workbench.widgets.node_marks import planned_tone, step_tone
 from workbench.widgets.palette import TONE_LABELS, PlaceTone
 from workbench.widgets.plan_index import PlanIndex
@@ -79,15 +79,14 @@ def cast_table(index: PlanIndex) -> Table:
 def copy_table(index: PlanIndex) -> Table:
     rows: list[list[Cell]] = [
         [
-            _name_links([copy.node], planned=True),
-            "to the host" if copy.to_host else "to the device",
-            copy.tensor,
+            _links([(copy.node, _shortened(copy.tensor))], planned=True),
+            "host" if copy.to_host else "device",
             reason.text if (reason := index.nodes[copy.node].reason) else "",
-            _number(copy.bytes, byte_size),
+            _number(copy.bytes, byte_size, unknown=tensor_text(index.plan.tensors.get(copy.tensor))),
         ]
         for copy in index.plan.copies
     ]
-    return _table(["Node", "Direction", "Tensor", "Cause"], ["Size"], rows)
+    return _table(["Tensor", "To", "Cause"], ["Size"], rows)
 
 
 def step_table(index: PlanIndex, profile: Profile) -> Table:
@@ -175,10 +174,13 @@ def _badge(tone: PlaceTone) -> Cell:
     return {"text": TONE_LABELS[tone], "tone": tone}
 
 
+def _shortened(name: str) -> str:
+    """A long name loses its start, which its neighbours share."""
+    return name if len(name) <= LONGEST_NAME else f"…{name[-LONGEST_NAME:]}"
+
+
 def _name_links(names: Sequence[str], planned: bool) -> Cell:
-    return _links(
-        [(name, name if len(name) <= LONGEST_NAME else f"…{name[-LONGEST_NAME:]}") for name in names], planned
-    )
+    return _links([(name, _shortened(name)) for name in names], planned)
 
 
 def _op_links(index: PlanIndex, names: Sequence[str], planned: bool) -> Cell:

@@ -12,8 +12,11 @@ addEventListener("DOMContentLoaded", () => {
     const title = document.getElementById(`node-name-${JSON.parse(centre)}`)?.querySelector(".node-item-type");
     if (!title || !document.body.classList.contains("default")) return;
     observer.disconnect();
-    title.scrollIntoView({ block: "center", inline: "center" });
-    title.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+    // Netron's last steps would close the sidebar again.
+    setTimeout(() => {
+      title.scrollIntoView({ block: "center", inline: "center" });
+      title.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+    });
   });
   observer.observe(document.body, { attributes: true, childList: true, subtree: true });
 });

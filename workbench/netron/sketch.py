@@ -1,18 +1,18 @@
 """Turn a graph record back into an ONNX file for Netron to draw: types, shapes and notes, and no weights."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import onnx
-import onnx_ir as ir
 from onnx import helper
 
+from workbench.runtime.providers.type_names import DATA_TYPES
 from workbench.runtime.records.graph import Graph, Node, Tensor
 
-_ELEMENT_TYPES = {kind.numpy().name: int(kind) for kind in ir.DataType if kind != ir.DataType.UNDEFINED} | {
-    "string": onnx.TensorProto.STRING
-}
+_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+_SHOWN_TYPES = ("int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 _UNKNOWN = Tensor(None, None)
 
 
@@ -51,14 +51,14 @@ class _Sketcher:
             attribute or "main",
             [self._value(name) for name in inputs],
             [self._value(name) for name in outputs],
-            initializer=[self._empty_weight(name) for name in incoming if self._tensor(name).constant],
+            initializer=[self._constant(name) for name in incoming if self._tensor(name).constant],
             value_info=[self._value(name) for name in made],
         )
 
     def _node(self, node: Node) -> onnx.NodeProto:
         proto = helper.make_node(node.op, node.inputs, node.outputs, name=node.name, domain=node.domain)
         bodies = {name: self.body(node.name, name) for name in self._bodies[node.name] if name}
-        values = {name: _attribute_value(text) for name, text in node.attributes.items()} | bodies
+        values = {name: _attribute_value(name, text) for name, text in node.attributes.items()} | bodies
         proto.attribute.extend(helper.make_attribute(name, value) for name, value in values.items())
         for key, value in self._describe(node).items():
             proto.metadata_props.add(key=key, value=value)
@@ -72,27 +72,36 @@ class _Sketcher:
 
     def _value(self, name: str) -> onnx.ValueInfoProto:
         tensor = self._tensor(name)
-        if tensor.type in _ELEMENT_TYPES:
-            return helper.make_tensor_value_info(name, _ELEMENT_TYPES[tensor.type], tensor.shape)
+        if tensor.type in DATA_TYPES:
+            return helper.make_tensor_value_info(name, DATA_TYPES[tensor.type], tensor.shape)
         return onnx.ValueInfoProto(name=name, doc_string=tensor.type)
 
-    def _empty_weight(self, name: str) -> onnx.TensorProto:
+    def _constant(self, name: str) -> onnx.TensorProto:
+        """A scalar or a target shape keeps its values. Anything larger is marked as stored elsewhere."""
         tensor = self._tensor(name)
-        return onnx.TensorProto(
-            name=name,
-            data_type=_ELEMENT_TYPES.get(tensor.type or "", onnx.TensorProto.UNDEFINED),
-            dims=[size if isinstance(size, int) else -1 for size in tensor.shape or ()],
-            data_location=onnx.TensorProto.EXTERNAL,
-        )
+        element = DATA_TYPES.get(tensor.type or "", onnx.TensorProto.UNDEFINED)
+        dims = [size if isinstance(size, int) else -1 for size in tensor.shape or ()]
+        numbers = _numbers(tensor.value or "")
+        if numbers and len(numbers) == math.prod(dims) and tensor.type in _SHOWN_TYPES:
+            return helper.make_tensor(name, element, dims, numbers)
+        return onnx.TensorProto(name=name, data_type=element, dims=dims, data_location=onnx.TensorProto.EXTERNAL)
 
 
-def _attribute_value(text: str) -> int | float | str | list[int | float]:
-    """Records keep attributes as text. Numbers go back to numbers, which Netron shows without quotes."""
+def _attribute_value(name: str, text: str) -> int | float | str | list[int | float]:
+    """Records keep attributes as text. Netron needs Cast's `to` as a number, and would put quotes round the rest."""
+    if name in _TYPE_ATTRIBUTES and text in DATA_TYPES:
+        return int(DATA_TYPES[text])
+    if numbers := _numbers(text):
+        return numbers if text.startswith("[") else numbers[0]
+    return text
+
+
+def _numbers(text: str) -> list[int | float]:
+    """Empty unless the text is a number or a list of them."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
-        return text
+        return []
     items = value if isinstance(value, list) else [value]
-    if items and all(type(item) in (int, float) and abs(item) < 2**63 for item in items):
-        return items if isinstance(value, list) else items[0]
-    return text
+    fits = all(type(item) is float or (type(item) is int and -(2**63) <= item < 2**63) for item in items)
+    return items if fits else []

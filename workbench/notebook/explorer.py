@@ -24,7 +24,7 @@ class Explorer(anywidget.AnyWidget):
 
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     graph = traitlets.Enum(["planned", "source"], "planned").tag(sync=True)
-    _content: traitlets.Dict[str, Any] = traitlets.Dict().tag(sync=True)
+    _content = traitlets.Any().tag(sync=True)
     _choices = traitlets.Any(None).tag(sync=True)
 
     def __init__(self, session: "Session") -> None:

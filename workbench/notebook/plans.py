@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from workbench.netron.viewer import Viewer
 
-Drawn = TypeVar("Drawn", Plan, Profile)
+Drawn = TypeVar("Drawn", bound=Plan | Profile)
 
 
 class NetronOptions(TypedDict, total=False):

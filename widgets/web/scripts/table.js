@@ -2,7 +2,7 @@
 
 import { badge, bar, count, element, nodeLink, span } from "./dom.js";
 
-const PAGE_ROWS = 50;
+const PAGE_ROWS = 20;
 const SEARCHABLE_ROWS = 12;
 
 export class Table {
@@ -19,7 +19,7 @@ export class Table {
     this.status = span("muted");
     this.more = element("button", { type: "button", className: "button" }, "Show more");
     this.more.onclick = () => {
-      this.limit *= 3;
+      this.limit *= 5;
       this.draw();
     };
 
