@@ -13,7 +13,17 @@ from workbench.runtime.model.weights import is_absent
 from workbench.runtime.planning.scopes import scope_of
 from workbench.runtime.providers.type_names import ELEMENT_NAMES, type_name
 from workbench.runtime.records.graph import Dim, Graph, ModelInfo, Node, Tensor
-from workbench.runtime.shapes.values import Array, bodies_of, constant_array, dims, is_constant, tensors_of
+from workbench.runtime.shapes.values import (
+    Array,
+    attributes_of,
+    bodies_of,
+    constant_array,
+    dims,
+    element_type,
+    is_constant,
+    read_tensor,
+    tensors_of,
+)
 
 SHOWN_VALUES = 8
 _LONGEST_TEXT = 200
@@ -21,19 +31,20 @@ _LONGEST_TEXT = 200
 
 def describe_model(model: Model) -> ModelInfo:
     nodes = [node for node, _, _ in walk(model.ir.graph)]
-    graphs = [model.ir.graph, *(body for node in nodes if node.attributes for body in bodies_of(node))]
+    graphs = [model.ir.graph, *(body for node in nodes for body in bodies_of(node))]
     weights = [value.const_value for graph in graphs for value in graph.initializers.values()]
     constants = (node.attributes.get("value") for node in nodes if node.op_type == "Constant")
     weights += [found.value for found in constants if found and found.type is ir.AttributeType.TENSOR]
     tensors = [tensor for tensor in weights if tensor is not None]
+    shapes = [tensor.shape.numpy() for tensor in tensors]
     return ModelInfo(
         name=model.name,
         ir_version=model.ir.ir_version,
         opsets=dict(model.ir.opset_imports),
         producer=" ".join(filter(None, (model.ir.producer_name, model.ir.producer_version))),
         node_count=len(nodes),
-        parameter_count=sum(tensor.size for tensor in tensors),
-        weight_bytes=sum(_byte_count(tensor.dtype, tensor.shape.numpy()) or 0 for tensor in tensors),
+        parameter_count=sum(map(math.prod, shapes)),
+        weight_bytes=sum(_byte_count(tensor.dtype, shape) or 0 for tensor, shape in zip(tensors, shapes, strict=True)),
         weights_absent=any(map(is_absent, tensors)),
     )
 
@@ -60,7 +71,7 @@ def walk(
     """Each node, with its parent's name and that of the attribute that holds it. Bodies follow their parent."""
     for node in graph:
         yield node, parent, body
-        for attribute in node.attributes.values():
+        for attribute in attributes_of(node):
             if attribute.type is ir.AttributeType.GRAPH:
                 yield from walk(attribute.value, node.name, attribute.name)
             elif attribute.type is ir.AttributeType.GRAPHS:
@@ -75,15 +86,14 @@ def node_fields(node: ir.Node, parent: str | None, body: str | None) -> dict[str
         "domain": node.domain,
         "inputs": tuple([value.name or "" if value else "" for value in node.inputs]),
         "outputs": tuple([value.name or "" for value in node.outputs]),
-        "attributes": {name: _attribute_text(attribute) for name, attribute in node.attributes.items()},
+        "attributes": {attribute.name: _attribute_text(attribute) for attribute in attributes_of(node)},
         "parent": parent,
         "body": body,
     }
 
 
 def describe_tensor(value: ir.Value) -> Tensor:
-    element = value.dtype if isinstance(value.type, ir.TensorType) else None
-    plain = _plain_tensor(type_name(value.type), element, dims(value))
+    plain = _plain_tensor(type_name(value.type), element_type(value), dims(value))
     if not is_constant(value):
         return plain
     array = constant_array(value, SHOWN_VALUES)
@@ -110,9 +120,9 @@ def _attribute_text(attribute: ir.Attr) -> str:
         case ir.AttributeType.INT:
             return str(value)
         case ir.AttributeType.TENSOR:
-            array = constant_array(ir.Value(const_value=value), SHOWN_VALUES)
-            outline = f"{ELEMENT_NAMES.get(value.dtype, '?')}{list(value.shape.numpy())}"
-            return outline if array is None else _array_text(array)
+            shape = value.shape.numpy()
+            array = read_tensor(value) if math.prod(shape) <= SHOWN_VALUES else None
+            return f"{ELEMENT_NAMES.get(value.dtype, '?')}{list(shape)}" if array is None else _array_text(array)
         case ir.AttributeType.GRAPH:
             return f"graph of {len(value)} nodes" if len(value) != 1 else "graph of 1 node"
         case ir.AttributeType.INTS | ir.AttributeType.FLOATS | ir.AttributeType.STRINGS:

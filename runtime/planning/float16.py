@@ -10,7 +10,7 @@ from workbench.runtime.records.plan import Reason
 from workbench.runtime.rewrites.matching import attribute, feeder, only_reader, operand, yields_output
 from workbench.runtime.rewrites.ordering import feeders
 from workbench.runtime.rewrites.working_graph import WorkingGraph
-from workbench.runtime.shapes.values import bodies_of, is_constant, static_shape
+from workbench.runtime.shapes.values import bodies_of, element_type, is_constant, static_shape
 
 FLOAT16_CAST = "float16_cast"
 _HALF, _FLOAT = ir.DataType.FLOAT16, ir.DataType.FLOAT
@@ -51,7 +51,7 @@ def fold_weight_casts(graph: WorkingGraph) -> bool:
 
 
 def _is_half(value: ir.Value | None) -> bool:
-    return value is not None and value.dtype == _HALF and isinstance(value.type, ir.TensorType)
+    return element_type(value) == _HALF
 
 
 def _needs_casts(node: ir.Node) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import cast
 
 import onnx_ir as ir
 
@@ -12,18 +13,19 @@ ELEMENT_NAMES: dict[ir.DataType, str] = {
 }
 DATA_TYPES = {name: dtype for dtype, name in ELEMENT_NAMES.items()}
 _FROM_ONNX = {dtype.name.lower(): name for dtype, name in ELEMENT_NAMES.items()} | {"seq": "sequence"}
-_CONTAINERS = {ir.SequenceType: "sequence", ir.OptionalType: "optional"}
+_CONTAINERS: dict[type, str] = {ir.SequenceType: "sequence", ir.OptionalType: "optional"}
 
 
 def type_name(value_type: ir.TypeProtocol | None) -> str | None:
     """None when the type is not known."""
     if value_type is None:
         return None
-    if isinstance(value_type, ir.SequenceType | ir.OptionalType):
-        inner = type_name(value_type.elem_type)
-        return inner and f"{_CONTAINERS[type(value_type)]}({inner})"
+    # isinstance is slow on onnx_ir's types, which are protocols.
+    if container := _CONTAINERS.get(type(value_type)):
+        inner = type_name(cast(ir.TypeProtocol, value_type.elem_type))
+        return inner and f"{container}({inner})"
     element = ELEMENT_NAMES.get(value_type.dtype or ir.DataType.UNDEFINED)
-    return element and f"sparse_tensor({element})" if isinstance(value_type, ir.SparseTensorType) else element
+    return element and f"sparse_tensor({element})" if type(value_type) is ir.SparseTensorType else element
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.shapes.values import as_tensor
+from workbench.runtime.shapes.values import as_tensor, attributes_of
 
 _PLAIN_CONSTANTS = {"float": np.float32, "int": np.int64, "string": object}
 
@@ -35,7 +35,7 @@ class Copier:
     def copy_nodes(self, nodes: Iterable[ir.Node], into: ir.Graph) -> list[ir.Node]:
         copies = []
         for node in nodes:
-            attributes = [copy for original in node.attributes.values() if (copy := self._copy_attribute(original))]
+            attributes = [copy for original in attributes_of(node) if (copy := self._copy_attribute(original))]
             inputs = [self._copy_input(value) for value in node.inputs]
             outputs = [self.copy_value(value) for value in node.outputs]
             if node.op_type == "Constant" and not node.domain and _make_constant(outputs, attributes):
@@ -82,7 +82,7 @@ class Copier:
 def set_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
     value.const_value = tensor
     value.type = ir.TensorType(tensor.dtype)
-    value.shape = ir.Shape(tensor.shape.numpy())
+    value.shape = tensor.shape
 
 
 def _make_constant(outputs: list[ir.Value], attributes: list[ir.Attr]) -> bool:

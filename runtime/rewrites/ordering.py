@@ -1,5 +1,7 @@
 """The orders in which a graph's nodes are visited. None of them recurses along the graph."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 import onnx_ir as ir
@@ -18,8 +20,7 @@ def outer_reads(node: ir.Node) -> list[ir.Value]:
 
 def reads(node: ir.Node) -> list[ir.Value]:
     """Every tensor the node needs: its inputs, and what its bodies read from outside."""
-    inputs = [value for value in node.inputs if value is not None]
-    return inputs + outer_reads(node) if node.attributes else inputs
+    return [value for value in node.inputs if value is not None] + outer_reads(node)
 
 
 def feeders(node: ir.Node) -> list[ir.Node]:
@@ -28,17 +29,43 @@ def feeders(node: ir.Node) -> list[ir.Node]:
     return [feeder for value in reads(node) if (feeder := value.producer()) is not None and feeder.graph is body]
 
 
-def ort_order(body: ir.Graph) -> list[ir.Node]:
+class NodeOrder:
     """ORT's default order, which settles ties between rewrites: back from the last leaf, newest feeder first."""
-    age = {node: index for index, node in enumerate(body)}
-    fed_by = {node: feeders(node) for node in age}
-    feeding = set()
-    for found in fed_by.values():
-        feeding.update(found)
-        if len(found) > 1:
-            found.sort(key=age.__getitem__, reverse=True)
-    leaves = [node for node in reversed(age) if node not in feeding]
-    return feeders_first(leaves, fed_by.__getitem__)
+
+    def __init__(self) -> None:
+        self._births = itertools.count()
+        self._born: dict[ir.Node, int] = {}
+        self._feeders: dict[ir.Node, list[ir.Node]] = {}
+        self._orders: dict[ir.Graph | None, list[ir.Node]] = {}
+        self._places: dict[ir.Graph | None, dict[str, list[int]]] = {}
+
+    def welcome(self, node: ir.Node) -> None:
+        self._born[node] = next(self._births)
+
+    def forget(self, node: ir.Node) -> None:
+        """The node was added, changed, or is about to go."""
+        self._feeders.pop(node, None)
+        self._orders.pop(node.graph, None)
+        self._places.pop(node.graph, None)
+
+    def of(self, body: ir.Graph) -> list[ir.Node]:
+        if body not in self._orders:
+            nodes, known = list(body), self._feeders
+            for node in nodes:
+                if node not in known:
+                    known[node] = sorted(feeders(node), key=self._born.__getitem__, reverse=True)
+            feeding = set(itertools.chain.from_iterable(map(known.__getitem__, nodes)))
+            leaves = [node for node in reversed(nodes) if node not in feeding]
+            self._orders[body] = feeders_first(leaves, known.__getitem__)
+        return self._orders[body]
+
+    def with_ops(self, body: ir.Graph, ops: Iterable[str]) -> list[ir.Node]:
+        order = self.of(body)
+        if body not in self._places:
+            self._places[body] = defaultdict(list)
+            for place, node in enumerate(order):
+                self._places[body][node.op_type].append(place)
+        return [order[place] for place in sorted(place for op in set(ops) for place in self._places[body][op])]
 
 
 def feeders_first(starts: Iterable[ir.Node], feeders_of: Callable[[ir.Node], Iterable[ir.Node]]) -> list[ir.Node]:

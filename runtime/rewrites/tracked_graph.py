@@ -9,7 +9,7 @@ from workbench.runtime.records.target import Target
 from workbench.runtime.rewrites.copying import Copier, set_constant
 from workbench.runtime.rewrites.history import History
 from workbench.runtime.rewrites.names import Names
-from workbench.runtime.rewrites.ordering import ort_order
+from workbench.runtime.rewrites.ordering import NodeOrder
 from workbench.runtime.shapes.facts import fact_of, refine
 from workbench.runtime.shapes.inference import Inference
 from workbench.runtime.shapes.values import bodies_of, tensors_of
@@ -29,7 +29,7 @@ class TrackedGraph:
         self.edits = 0
         """Grows with every change."""
         self._owners: dict[ir.Graph, ir.Node] = {}
-        self._orders: dict[ir.Graph, list[ir.Node]] = {}
+        self._order = NodeOrder()
         self._stale: set[ir.Node] = set()
         for node in self.main:
             self._enrol(node)
@@ -71,10 +71,7 @@ class TrackedGraph:
 
     def nodes(self, body: ir.Graph, *ops: str) -> list[ir.Node]:
         """A snapshot in ORT's topological order, of all nodes or some op types. A removed node's `graph` is None."""
-        order = self._orders.get(body)
-        if order is None:
-            order = self._orders[body] = ort_order(body)
-        return [node for node in order if node.op_type in ops] if ops else order
+        return self._order.with_ops(body, ops) if ops else self._order.of(body)
 
     def set_input(self, node: ir.Node, slot: int, value: ir.Value | None) -> None:
         if slot >= len(node.inputs):
@@ -135,7 +132,7 @@ class TrackedGraph:
         self.edits += 1
         changed: ir.Node | None = node
         while changed is not None and changed.graph is not None:
-            self._orders.pop(changed.graph, None)
+            self._order.forget(changed)
             self._stale.add(changed)
             changed = self._owners.get(changed.graph)
 
@@ -169,9 +166,13 @@ class TrackedGraph:
     def _hand_over(self, old: ir.Value, new: ir.Value) -> None:
         self.redirect(old, new)
         if old.is_graph_output():
-            old.replace_all_uses_with(new, replace_graph_outputs=True)
+            assert old.graph is not None
+            outputs = old.graph.outputs
+            for place in [place for place, value in enumerate(outputs) if value is old]:
+                outputs[place] = new
 
     def _enrol(self, node: ir.Node) -> None:
+        self._order.welcome(node)
         self._stale.add(node)
         for body in bodies_of(node):
             self._owners[body] = node

@@ -13,7 +13,15 @@ from workbench.runtime.records.target import Target
 from workbench.runtime.shapes import contrib, control_flow, propagation
 from workbench.runtime.shapes.facts import UNKNOWN, Fact, refine
 from workbench.runtime.shapes.standard import onnx_schema
-from workbench.runtime.shapes.values import Array, as_tensor, bodies_of, constant_array, dims
+from workbench.runtime.shapes.values import (
+    Array,
+    as_tensor,
+    attributes_of,
+    bodies_of,
+    constant_array,
+    dims,
+    element_type,
+)
 
 # Only these ops' shapes hang on their inputs' values. Leaving values out elsewhere lets far more answers be reused.
 _READS_EVERY_VALUE = re.compile("ConstantOfShape|Range|.*Window|MelWeightMatrix")
@@ -45,7 +53,7 @@ class Inference:
         """Refine the node's results, and return those of which more is now known."""
         opset = self._opsets.get(node.domain, 1)
         schema = onnx_schema(node.domain, node.op_type, opset)
-        if node.attributes and bodies_of(node):
+        if bodies_of(node):
             facts = control_flow.infer(node, opset, update_body)
         elif (
             schema is None
@@ -72,9 +80,9 @@ class Inference:
         arrays = _steering_values(node)
         key = (
             schema,
-            tuple([value and (_type_key(value.type), dims(value)) for value in node.inputs]),
+            tuple([value and (element_type(value) or repr(value.type), dims(value)) for value in node.inputs]),
             tuple([(slot, array.tobytes()) for slot, array in arrays.items()]),
-            tuple([(name, _attribute_key(attribute)) for name, attribute in node.attributes.items()]),
+            tuple([(attribute.name, _attribute_key(attribute)) for attribute in attributes_of(node)]),
             tuple([bool(value.name) for value in node.outputs]),
         )
         answer = self._answers.get(key)
@@ -144,10 +152,6 @@ def _steering_values(node: ir.Node) -> dict[int, Array]:
         if array is not None or (array := propagation.propagated(value)) is not None:
             found[slot] = array
     return found
-
-
-def _type_key(value_type: ir.TypeProtocol | None) -> Hashable:
-    return value_type.dtype if isinstance(value_type, ir.TensorType) else repr(value_type)
 
 
 def _attribute_key(attribute: ir.Attr) -> Hashable:

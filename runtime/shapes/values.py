@@ -1,7 +1,7 @@
 """What is known of a tensor: its dims, and its values when it is a constant."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,9 +42,14 @@ def static_shape(value: ir.Value | None) -> tuple[int, ...] | None:
     return value.shape.numpy() if value is not None and value.shape is not None and value.shape.is_static() else None
 
 
+def attributes_of(node: ir.Node) -> Iterable[ir.Attr]:
+    """The same as `node.attributes.values()`, several times faster."""
+    return node.attributes.data.values()
+
+
 def bodies_of(node: ir.Node) -> list[ir.Graph]:
     found: list[ir.Graph] = []
-    for attribute in node.attributes.values():
+    for attribute in attributes_of(node):
         if attribute.type is _GRAPH:
             found.append(attribute.value)
         elif attribute.type is _GRAPHS:
@@ -56,6 +61,11 @@ def tensors_of(body: ir.Graph) -> list[ir.Value]:
     """The named tensors that a graph itself defines."""
     weights = (value for value in body.initializers.values() if not value.is_graph_input())
     return [*body.inputs, *weights, *(value for node in body for value in node.outputs if value.name)]
+
+
+def element_type(value: ir.Value | None) -> ir.DataType | None:
+    """A plain tensor's element type. None for a sequence or an optional, whose `dtype` is that of their content."""
+    return value.dtype if value is not None and type(value.type) is ir.TensorType else None
 
 
 def is_constant(value: ir.Value | None) -> bool:
@@ -70,15 +80,22 @@ def constant_array(value: ir.Value | None, limit: int = SMALL) -> Array | None:
     array: Array | None = value.meta.get(_ARRAY)
     if array is not None:
         return array if array.size <= limit else None
-    if tensor.size > limit or _cost(tensor) > max(limit, AFFORDABLE):
+    if math.prod((value.shape if value.shape is not None else tensor.shape).numpy()) > limit:
         return None
-    try:
-        array = tensor.numpy()
-    except (WorkbenchError, ValueError):
+    if type(tensor) is DerivedTensor and tensor.cost > max(limit, AFFORDABLE):
         return None
-    if array.size <= SMALL:
+    array = read_tensor(tensor)
+    if array is not None and array.size <= SMALL:
         value.meta[_ARRAY] = array
     return array
+
+
+def read_tensor(tensor: ir.TensorProtocol) -> Array | None:
+    """None when its values are absent, or cannot be worked out."""
+    try:
+        return tensor.numpy()
+    except (WorkbenchError, ValueError):
+        return None
 
 
 def scalar(value: ir.Value | None) -> float | None:
@@ -117,7 +134,7 @@ class DerivedTensor(ir.LazyTensor):
             tensor = stack.pop()
             if id(tensor) in arrays:
                 continue
-            if not isinstance(tensor, DerivedTensor):
+            if type(tensor) is not DerivedTensor:
                 arrays[id(tensor)] = tensor.numpy()
             elif missing := [source for source in tensor.sources if source is not None and id(source) not in arrays]:
                 stack += [tensor, *missing]
@@ -129,7 +146,7 @@ class DerivedTensor(ir.LazyTensor):
 
 
 def _cost(tensor: ir.TensorProtocol) -> float:
-    if isinstance(tensor, DerivedTensor):
+    if type(tensor) is DerivedTensor:
         return tensor.cost
     return math.inf if is_absent(tensor) else tensor.size
 

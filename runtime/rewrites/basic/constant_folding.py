@@ -24,6 +24,7 @@ from workbench.runtime.shapes.values import (
     as_tensor,
     bodies_of,
     constant_array,
+    element_type,
     is_constant,
     scalar,
     static_shape,
@@ -91,7 +92,7 @@ def _fold(graph: WorkingGraph, node: ir.Node) -> Sequence[ir.TensorProtocol]:
 def _may_fold(graph: WorkingGraph, node: ir.Node) -> bool:
     if not is_deterministic(node) or bodies_of(node) or node in graph.inference.problems:
         return False
-    if not all(isinstance(value.type, ir.TensorType) for value in node.outputs if value.name):
+    if not all(element_type(value) for value in node.outputs if value.name):
         return False
     if node.op_type == "DequantizeLinear" and not (graph.target.release >= (1, 15) and _opens_constant_unit(node)):
         return False

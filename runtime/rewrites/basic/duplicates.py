@@ -8,7 +8,7 @@ from workbench.runtime.rewrites.matching import is_deterministic, yields_output
 from workbench.runtime.rewrites.rules import graph_rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.standard import default_attributes
-from workbench.runtime.shapes.values import constant_array
+from workbench.runtime.shapes.values import read_tensor
 
 _T = ir.AttributeType
 
@@ -49,7 +49,7 @@ def _setting(graph: WorkingGraph, node: ir.Node, attribute: ir.Attr) -> Hashable
     if attribute.type in (_T.INTS, _T.FLOATS, _T.STRINGS):
         return tuple(attribute.value)
     if attribute.type is _T.TENSOR and _is_compared(attribute.value, graph.target.release):
-        array = constant_array(ir.Value(const_value=attribute.value))
+        array = read_tensor(attribute.value)
         return node if array is None else (attribute.value.dtype, array.tobytes())
     return node
 
