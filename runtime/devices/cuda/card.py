@@ -67,10 +67,9 @@ class Card:
         return lambda pointer: ndarray(shape, dtype, pointer, strides)
 
     def upload(self, array: Array) -> Array:
-        """For weights. Unlike `asarray` it waits, and leaves no pinned staging buffer behind."""
+        """Straight from pageable memory. The driver stages it faster than `asarray` does, and keeps no buffer."""
         placed = self.cupy.empty(array.shape, array.dtype)
-        if array.size:
-            placed.set(np.asarray(array, order="C"))
+        overwrite(placed, array)
         return placed
 
     def download(self, array: Array) -> Array:
@@ -80,6 +79,12 @@ class Card:
         """Wait for the work launched so far, and raise any fault that it reported."""
         self.cupy.cuda.get_current_stream().synchronize()
         self.faults.check()
+
+
+def overwrite(placed: Array, array: Array) -> None:
+    """Copy a host array into a dense device array like it. The host's memory is free again on return."""
+    dense = np.asarray(array, order="C")
+    placed.data.copy_from_host_async(dense.ctypes.data, dense.nbytes)
 
 
 class SharedWords:

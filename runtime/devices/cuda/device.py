@@ -56,13 +56,10 @@ class CudaDevice(Device):
             yield
 
     def to_device(self, array: Array) -> Array:
-        return self.xp.asarray(array)
+        return array if isinstance(array, self.xp.ndarray) else self.card.upload(array)
 
     def to_host(self, array: Array) -> Array:
         return self.card.download(array)
-
-    def place_constant(self, array: Array) -> Array:
-        return self.card.upload(array)
 
     def finish_run(self) -> None:
         self.card.finish()

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from workbench.runtime.devices.cuda.card import BLOCK_THREADS, Card, blocks_for
 from workbench.runtime.devices.cuda.layouts import (
@@ -42,10 +45,21 @@ COPY = Formula("copy", "a")
 RELU = Formula("relu", "relu(a)")
 
 
-def apply(card: Card, formula: Formula, *operands: Layout, order: Sequence[int] | None = None) -> Stage:
-    """Unless `order` is given, the result lies as the first whole operand does, so channels-last stays so."""
-    require_floats(*operands)
-    dtype, shape = operands[0].dtype, broadcast_shapes(*(operand.shape for operand in operands))
+def apply(
+    card: Card,
+    formula: Formula,
+    *operands: Layout,
+    order: Sequence[int] | None = None,
+    dtype: np.dtype[Any] | None = None,
+) -> Stage:
+    """Unless `order` is given, the result lies as the first whole operand does, so channels-last stays so.
+
+    Unless `dtype` is given, the operands and the result are all of one float type.
+    """
+    if dtype is None:
+        require_floats(*operands)
+        dtype = operands[0].dtype
+    shape = broadcast_shapes(*(operand.shape for operand in operands))
     if order is None:
         whole = (operand.order for operand in operands if operand.shape == shape and not operand.repeats)
         order = next(whole, range(len(shape)))
@@ -55,7 +69,8 @@ def apply(card: Card, formula: Formula, *operands: Layout, order: Sequence[int] 
     width = pack_width(dtype, extents[-1])
     for operand, (*outer, inner) in zip(operands, strides, strict=True):
         if inner:
-            width = pack_width(dtype, width, operand.alignment // dtype.itemsize, *outer) if inner == 1 else 1
+            width = pack_width(operand.dtype, width, operand.alignment // operand.dtype.itemsize, *outer)
+            width = width if inner == 1 else 1
     kernel = card.kernel(
         "elementwise.cu",
         f"{formula.name}_kernel",
@@ -66,6 +81,7 @@ def apply(card: Card, formula: Formula, *operands: Layout, order: Sequence[int] 
         REPEATED=sum(1 << which for which, each in enumerate(strides) if not each[-1]),
         PACKS_PER_THREAD=_PACKS_PER_THREAD,
         FORMULA=formula.expression,
+        **dict.fromkeys("ABC", dtype) | {name: each.dtype for name, each in zip("ABC", operands, strict=False)},
     )
     result = Layout.dense(shape, dtype, order)
     packs = result.size // width

@@ -120,9 +120,15 @@ class Stage:
     """Device work that is ready to launch."""
 
     layout: Layout
-    """Of the result. A stage with several results gives them all this layout."""
+    """Of the result."""
     run: Callable[..., Any]
-    """From the operands' pointers to the result's, or to a tuple of them."""
+    """From the operands' pointers to the result's."""
+
+    def then(self, following: "Stage") -> "Stage":
+        first, second = self.run, following.run
+        if _same in (first, second):
+            return Stage(following.layout, second if first is _same else first)
+        return Stage(following.layout, lambda *operands: second(first(*operands)))
 
     def seen_as(self, layout: Layout) -> "Stage":
         return Stage(layout, self.run)
@@ -141,6 +147,14 @@ class Stage:
             return finish(*fed)
 
         return Stage(self.layout, run)
+
+
+@dataclass(frozen=True, slots=True)
+class Fork:
+    """A stage with several results. None stands for one that is not wanted."""
+
+    layouts: Sequence[Layout | None]
+    run: Callable[..., Sequence[Pointer]]
 
 
 def view(layout: Layout) -> Stage:

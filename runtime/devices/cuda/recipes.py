@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import onnx_ir as ir
 
 from workbench.runtime.devices.cuda.card import Card
-from workbench.runtime.devices.cuda.layouts import Declined, Layout, Stage, require
+from workbench.runtime.devices.cuda.layouts import Declined, Fork, Layout, Stage, require
 from workbench.runtime.devices.cuda.sources import FLOAT_TYPES
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import Array, Op, find_op
@@ -38,10 +38,12 @@ class Held:
 class Recipe:
     nodes: Sequence[ir.Node]
     operands: Sequence[ir.Value | Held | None]
-    plan: Callable[..., Stage]
+    plan: Callable[..., Stage | Fork]
     """Takes the card and each operand's layout. Raises Declined to leave these layouts to the generic ops."""
     steering: ir.Value | None = None
     """A small tensor on the host, whose values `plan` takes last."""
+    outputs: Sequence[ir.Value] | None = None
+    """The last node's, unless given."""
 
 
 Offer: TypeAlias = Callable[[ir.Node, GraphView], Recipe]
@@ -71,7 +73,9 @@ def prepare(card: Card, node: ir.Node, graph: GraphView) -> Prepared | None:
             continue
         step = _Step(card, offered, graph)
         on_host = frozenset({len(step.inputs) - 1} if offered.steering else ())
-        return Prepared(run=step.run, nodes=offered.nodes, inputs=step.inputs, host_inputs=on_host)
+        return Prepared(
+            run=step.run, nodes=offered.nodes, inputs=step.inputs, outputs=offered.outputs, host_inputs=on_host
+        )
     return None
 
 
@@ -113,6 +117,7 @@ class _Step:
     def __init__(self, card: Card, recipe: Recipe, graph: GraphView) -> None:
         self._card, self._graph = card, graph
         self._nodes, self._plan, self._is_steered = recipe.nodes, recipe.plan, recipe.steering is not None
+        self._outputs = recipe.outputs
         self.inputs = [operand for operand in (*recipe.operands, recipe.steering) if isinstance(operand, ir.Value)]
         self._slots = [slot for slot, operand in enumerate(recipe.operands) if isinstance(operand, ir.Value)]
         self._varying = [index for index in range(len(self._slots)) if not graph.is_constant(self.inputs[index])]
@@ -145,23 +150,28 @@ class _Step:
             stage = self._plan(self._card, *layouts, *arrays[len(places) :])
         except Declined:
             return self._run_generic
-        held, launch, wrap = self._pointers, stage.run, self._card.wrapper(stage.layout)
+        held, launch, wrap = self._pointers, stage.run, self._wrapper(stage)
 
         def routine(arrays: Sequence[Array]) -> Any:
             pointers = held.copy()
             for index, slot in places:
                 pointers[slot] = arrays[index].data
-            result = launch(*pointers)
-            return tuple(each and wrap(each) for each in result) if type(result) is tuple else wrap(result)
+            return wrap(launch(*pointers))
 
         return routine
+
+    def _wrapper(self, stage: Stage | Fork) -> Callable[[Any], Any]:
+        if isinstance(stage, Stage):
+            return self._card.wrapper(stage.layout)
+        wrappers = [layout and self._card.wrapper(layout) for layout in stage.layouts]
+        return lambda pointers: tuple([wrap and wrap(each) for wrap, each in zip(wrappers, pointers, strict=True)])
 
     def _run_generic(self, arrays: Sequence[Array]) -> Any:
         ops, constants = self._generic
         values = {None: None, **constants, **dict(zip(self.inputs, arrays, strict=True))}
         for node, op in zip(self._nodes, ops, strict=True):
             result = values[node.outputs[0]] = op(*(values[value] for value in node.inputs))
-        return result
+        return tuple(values[output] for output in self._outputs) if self._outputs else result
 
     @functools.cached_property
     def _generic(self) -> tuple[list[Callable[..., Any]], dict[ir.Value | None, Array]]:

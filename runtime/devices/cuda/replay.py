@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from workbench.runtime.devices.cuda.card import Card
+from workbench.runtime.devices.cuda.card import Card, overwrite
 from workbench.runtime.devices.device import WholeRun
 from workbench.runtime.errors import RunError
 from workbench.runtime.ops.arrays import values_trusted
@@ -29,8 +27,7 @@ class Replay:
 
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         for target, array in zip(self._inputs, inputs, strict=True):
-            if array.size:
-                target.set(np.asarray(array, order="C"))
+            overwrite(target, array)
         self._graph.launch()
         outputs = [self._card.download(output) for output in self._outputs]
         self._card.finish()

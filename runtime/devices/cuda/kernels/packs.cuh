@@ -1,4 +1,4 @@
-// Every kernel is compiled for one `Element` (float, __half or __nv_bfloat16) and moves WIDTH of them at a time, up to
+// Every kernel is compiled for one `Element`, the type of its result, and moves WIDTH of them at a time, up to
 // 16 bytes. Arithmetic is always in float. Names in capitals are defined by whoever compiles the kernel.
 
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)

@@ -1,14 +1,7 @@
 """The ops that run on our own kernels and on cuBLAS. Importing the package registers their recipes."""
 
-from workbench.runtime.devices.cuda.ops import (
-    attention,
-    convolution,
-    elementwise,
-    matmul,
-    movement,
-    normalization,
-    pooling,
-    softmax,
-)
+import importlib
+import pkgutil
 
-__all__ = ["attention", "convolution", "elementwise", "matmul", "movement", "normalization", "pooling", "softmax"]
+for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

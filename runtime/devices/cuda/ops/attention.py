@@ -128,4 +128,4 @@ def _split_heads(flat: Layout, heads: int) -> Layout:
 def _join_heads(card: Card, attended: Stage) -> Stage:
     batch, heads, queries, features = attended.layout.shape
     join = reshaped(card, attended.layout.transposed(_SWAP_HEADS), (batch, queries, heads * features))
-    return Stage(join.layout, lambda *operands: join.run(attended.run(*operands)))
+    return attended.then(join)

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from workbench.runtime.devices.cuda.card import Card
 from workbench.runtime.devices.cuda.formulas import RELU, Formula, apply
 from workbench.runtime.devices.cuda.layouts import Declined, Layout, Stage, require
-from workbench.runtime.devices.cuda.recipes import Held, Recipe, inputs_of, recipe, require_outputs
+from workbench.runtime.devices.cuda.recipes import Held, Recipe, inputs_of, recipe, require_floats, require_outputs
 from workbench.runtime.devices.overrides import GraphView
 from workbench.runtime.ops.registry import MICROSOFT
 
@@ -34,7 +34,14 @@ _ACTIVATIONS = {
 ACTIVATIONS = (*_ACTIVATIONS, "Gelu", "Clip")
 
 _FUNCTIONS = {"Exp": "expf(a)", "Sqrt": "sqrtf(a)", "Sin": "sinf(a)", "Cos": "cosf(a)", "Neg": "-a", "Abs": "fabsf(a)"}
-_OPERATORS = {"Add": "a + b", "Sub": "a - b", "Mul": "a * b", "Div": "a / b", "PRelu": "a < 0.0f ? a * b : a"}
+_OPERATORS = {
+    "Pow": "powf(a, b)",
+    "Add": "a + b",
+    "Sub": "a - b",
+    "Mul": "a * b",
+    "Div": "a / b",
+    "PRelu": "a < 0.0f ? a * b : a",
+}
 
 
 def activation(node: ir.Node, graph: GraphView) -> Formula:
@@ -84,6 +91,15 @@ def arithmetic(node: ir.Node, graph: GraphView) -> Recipe:
     )
 
 
+@recipe("Where")
+def where(node: ir.Node, graph: GraphView) -> Recipe:
+    def plan(card: Card, x: Layout, y: Layout, condition: Layout) -> Stage:
+        require_floats(x, y)
+        return apply(card, Formula("where", "c ? a : b"), x, y, condition, dtype=x.dtype)
+
+    return Recipe([node], [*node.inputs[1:], node.inputs[0]], plan)
+
+
 @recipe("BiasGelu", "FastGelu", domain=MICROSOFT)
 def bias_gelu(node: ir.Node, graph: GraphView) -> Recipe:
     operands = list(filter(None, node.inputs))
@@ -116,12 +132,12 @@ def batch_normalization(node: ir.Node, graph: GraphView) -> Recipe:
     require(len(arrays) == 4 and all(array.shape == (arrays[0].size,) for array in arrays))
     scale, shift, mean, variance = (array.astype(np.float64) for array in arrays)
     factor = scale / np.sqrt(variance + node.attributes.get_float("epsilon", 1e-5))
-    vectors = [vector.astype(arrays[0].dtype) for vector in (factor, shift - mean * factor)]
-    require(all(np.isfinite(vector).all() for vector in vectors))
+    vectors = [vector.astype(np.float32) for vector in (factor, shift - mean * factor)]
     return Recipe([node], [x, *map(Held.of, vectors)], _per_channel)
 
 
 def _per_channel(card: Card, x: Layout, *vectors: Layout) -> Stage:
+    require_floats(x)
     require(x.rank >= 2 and x.shape[1] == vectors[0].size)
     columns = (vector.reshaped(vector.size, *[1] * (x.rank - 2)) for vector in vectors)
-    return apply(card, Formula("batch_norm", "a * b + c"), x, *columns)
+    return apply(card, Formula("batch_norm", "a * b + c"), x, *columns, dtype=x.dtype)

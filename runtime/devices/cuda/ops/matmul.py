@@ -16,19 +16,21 @@ from workbench.runtime.ops.registry import MICROSOFT
 
 @recipe("MatMul")
 def linear(node: ir.Node, graph: GraphView) -> Recipe:
-    adder = next_node(node, graph, "Add")
-    bias = adder and other_input(adder, node)
-    if not adder or not _is_bias_for(bias, node.inputs[1], graph):
+    adder = bias_adder(node, graph)
+    if adder is None:
         return Recipe([node], [*node.inputs, None], matmul)
     relu = next_node(adder, graph, "Relu")
     nodes = [node, adder, relu] if relu else [node, adder]
-    return Recipe(nodes, [*node.inputs, bias], functools.partial(matmul, relu=bool(relu)))
+    return Recipe(nodes, [*node.inputs, other_input(adder, node)], functools.partial(matmul, relu=bool(relu)))
 
 
-def _is_bias_for(bias: ir.Value | None, weights: ir.Value | None, graph: GraphView) -> bool:
+def bias_adder(product: ir.Node, graph: GraphView) -> ir.Node | None:
+    """The Add after a MatMul by a matrix, if it adds a constant for each column."""
+    adder = next_node(product, graph, "Add")
+    bias, weights = adder and other_input(adder, product), product.inputs[1]
     if bias is None or weights is None or not graph.is_constant(bias) or bias.shape is None or weights.shape is None:
-        return False
-    return weights.shape.rank() == 2 and tuple(bias.shape) == (weights.shape[1],)
+        return None
+    return adder if weights.shape.rank() == 2 and tuple(bias.shape) == (weights.shape[1],) else None
 
 
 @recipe("FusedMatMul", domain=MICROSOFT)

@@ -2,29 +2,53 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import onnx_ir as ir
 
 from workbench.runtime.devices.cuda.card import Card
 from workbench.runtime.devices.cuda.formulas import arranged
-from workbench.runtime.devices.cuda.layouts import Layout, Pointer, Stage, require
-from workbench.runtime.devices.cuda.recipes import Recipe, inputs_of, recipe, require_floats, require_outputs
+from workbench.runtime.devices.cuda.layouts import Declined, Fork, Layout, Pointer, Stage, broadcast_shapes, require
+from workbench.runtime.devices.cuda.recipes import Recipe, inputs_of, next_node, recipe, require_floats, require_outputs
 from workbench.runtime.devices.cuda.rows import row_launcher
 from workbench.runtime.devices.overrides import GraphView
 from workbench.runtime.ops.registry import MICROSOFT
 
+_NORMS = ("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
 
-@recipe("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
+
+@recipe(*_NORMS)
 def layer_normalization(node: ir.Node, graph: GraphView) -> Recipe:
+    return Recipe([node], [*inputs_of(node, 3), None, None], _plan_for(node))
+
+
+@recipe("Add", first=True)
+def residual_normalization(node: ir.Node, graph: GraphView) -> Recipe:
+    """An Add that only a normalization reads is that kernel's skip connection."""
+    norm = next_node(node, graph, *_NORMS)
+    if norm is None or norm.inputs[0] is not node.outputs[0]:
+        raise Declined
+    finish = _plan_for(norm)
+
+    def plan(card: Card, x: Layout, scale: Layout, shift: Layout | None, skip: Layout, _: None) -> Stage | Fork:
+        shape = broadcast_shapes(x.shape, skip.shape)
+        has_whole_rows = skip.size >= scale.size and _repeats_along(skip, x)
+        return finish(
+            card, x.broadcast_to(shape), scale, shift, skip if has_whole_rows else skip.broadcast_to(shape), None
+        )
+
+    return Recipe([node, norm], [node.inputs[0], *inputs_of(norm, 3)[1:], node.inputs[1], None], plan)
+
+
+def _plan_for(node: ir.Node) -> Callable[..., Stage | Fork]:
     require_outputs(node)
-    plan = functools.partial(
-        normalize,
+    return functools.partial(
+        _normalize,
         centered=node.op_type == "LayerNormalization",
         axis=node.attributes.get_int("axis", -1),
         epsilon=node.attributes.get_float("epsilon", 1e-5),
     )
-    return Recipe([node], [*inputs_of(node, 3), None, None], plan)
 
 
 @recipe("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", domain=MICROSOFT)
@@ -38,11 +62,11 @@ def skip_layer_normalization(node: ir.Node, graph: GraphView) -> Recipe:
         (x, skip, scale, bias), shift = inputs_of(node, 4), None
     keeps_sum = any(output.name for output in node.outputs[3:])
     epsilon = node.attributes.get_float("epsilon", 1e-12)
-    plan = functools.partial(normalize, centered=centered, axis=-1, epsilon=epsilon, keeps_sum=keeps_sum)
+    plan = functools.partial(_normalize, centered=centered, axis=-1, epsilon=epsilon, keeps_sum=keeps_sum)
     return Recipe([node], [x, scale, shift, skip, bias], plan)
 
 
-def normalize(
+def _normalize(
     card: Card,
     x: Layout,
     scale: Layout,
@@ -54,7 +78,7 @@ def normalize(
     axis: int,
     epsilon: float,
     keeps_sum: bool = False,
-) -> Stage:
+) -> Stage | Fork:
     require_floats(x, scale, shift, skip, bias)
     require(-x.rank <= axis < x.rank)
     columns = math.prod(x.shape[axis:])
@@ -82,7 +106,8 @@ def normalize(
         return (result, None, None, total) if keeps_sum else result
 
     feeders = (operand and arranged(card, operand) for operand in (x, scale, shift, skip, bias))
-    return Stage(Layout.dense(x.shape, x.dtype), run).after(*feeders)
+    stage = Stage(Layout.dense(x.shape, x.dtype), run).after(*feeders)
+    return Fork((stage.layout, None, None, stage.layout), stage.run) if keeps_sum else stage
 
 
 def _repeats_along(part: Layout, whole: Layout) -> bool:
