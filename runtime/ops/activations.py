@@ -75,6 +75,7 @@ def leaky_relu(xp: Namespace, x: Array, *, alpha: float = 0.01) -> Array:
 
 
 @op("PRelu", since=7)
+@in_float32
 def prelu(xp: Namespace, x: Array, slope: Array) -> Array:
     return xp.where(x < 0, x * slope, x)
 

@@ -130,7 +130,11 @@ def mean(xp: Namespace, first: Array, *others: Array) -> Array:
 def mod(xp: Namespace, a: Array, b: Array, *, fmod: int = 0) -> Array:
     if is_integer(a.dtype):
         _check_divisor(xp, b)
-    return xp.fmod(a, b) if fmod else xp.remainder(a, b)
+    if fmod or is_integer(a.dtype):
+        return xp.fmod(a, b) if fmod else xp.remainder(a, b)
+    # CuPy's float `remainder` loses infinite divisors and the sign of zero.
+    rest = xp.fmod(a, b)
+    return xp.copysign(xp.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest), b)
 
 
 @op("BitShift")

@@ -106,7 +106,8 @@ def tensor_scatter(
 
 @op("Where")
 def where(xp: Namespace, condition: Array, x: Array, y: Array) -> Array:
-    return xp.where(condition, x, y)
+    # CuPy widens bfloat16 here.
+    return as_type(xp.where(condition, x, y), x.dtype)
 
 
 @op("NonZero")
@@ -124,4 +125,4 @@ def one_hot(xp: Namespace, indices: Array, depth: Array, values: Array, *, axis:
     classes = int(depth.item())
     indices = xp.expand_dims(as_type(indices, np.int64), axis)
     hot = xp.where(indices < 0, indices + classes, indices) == on_axis(xp.arange(classes), axis, indices.ndim)
-    return xp.where(hot, values[1:], values[:1])
+    return where(xp, hot, values[1:], values[:1])

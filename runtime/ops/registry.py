@@ -51,8 +51,6 @@ class Op:
     """Written for NumPy alone: on a GPU the engine moves the inputs to the host and the results back."""
     random: bool
     """Results differ between runs, so they are never folded or cached."""
-    shape_only: bool = False
-    """Reads its input's shape, not its values, wherever the input is. The result is a NumPy array."""
     host_when: Callable[[ir.Node], bool] | None = None
     """For the nodes it picks, `find_op` sets `host_only`."""
     forwards_to: Callable[..., Any] | None = None
@@ -122,7 +120,6 @@ def op(
     host_inputs: Sequence[int] = (),
     host_only: bool = False,
     random: bool = False,
-    shape_only: bool = False,
     host_when: Callable[[ir.Node], bool] | None = None,
     forwards_to: Callable[..., Any] | None = None,
     prepare: Callable[..., Any] | None = None,
@@ -133,9 +130,7 @@ def op(
     def register(function: _Function) -> _Function:
         versions = _OPS.setdefault((domain, name), [])
         slots = frozenset(host_inputs)
-        versions.append(
-            Op(function, since, slots, host_only, random, shape_only, host_when, forwards_to, prepare, only)
-        )
+        versions.append(Op(function, since, slots, host_only, random, host_when, forwards_to, prepare, only))
         versions.sort(key=lambda version: -version.since)
         return function
 

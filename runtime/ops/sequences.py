@@ -25,9 +25,9 @@ def sequence_construct(xp: Namespace, *tensors: Array) -> list[Array]:
     return list(tensors)
 
 
-@op("SequenceLength", shape_only=True)
+@op("SequenceLength")
 def sequence_length(xp: Namespace, sequence: list[Array]) -> Array:
-    return np.array(len(sequence), np.int64)
+    return xp.full((), len(sequence), np.int64)
 
 
 @op("SequenceAt", host_inputs=[1])
@@ -77,9 +77,9 @@ def optional(xp: Namespace, element: Any = None, *, type: Any = None) -> Any:
     return element
 
 
-@op("OptionalHasElement", shape_only=True)
+@op("OptionalHasElement")
 def optional_has_element(xp: Namespace, element: Any = None) -> Array:
-    return np.array(element is not None)
+    return xp.full((), element is not None, bool)
 
 
 @op("OptionalGetElement")

@@ -15,12 +15,13 @@ def identity(xp: Namespace, x: Any) -> Any:
     return x
 
 
-@op("Shape", shape_only=True)
+@op("Shape")
 def shape(xp: Namespace, x: Array, *, start: int = 0, end: int | None = None) -> Array:
+    """Like Size, it answers on the host wherever its input is."""
     return np.array(x.shape[start:end], np.int64)
 
 
-@op("Size", shape_only=True)
+@op("Size")
 def size(xp: Namespace, x: Array) -> Array:
     return np.array(x.size, np.int64)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.runtime.errors import RunError
 from workbench.runtime.ops.arrays import Ints, along, axis_in, check_indices, ints, on_axis, one_of, require
+from workbench.runtime.ops.indexing import where
 from workbench.runtime.ops.registry import MICROSOFT, Array, Namespace, op
 
 
@@ -134,7 +135,7 @@ def center_crop_pad(xp: Namespace, x: Array, shape: Array, *, axes: Ints | None 
 def trilu(xp: Namespace, x: Array, k: Array = None, *, upper: int = 1) -> Array:
     diagonal = 0 if k is None else int(k.item())
     offsets = xp.arange(x.shape[-1]) - xp.arange(x.shape[-2])[:, None]
-    return xp.where(offsets >= diagonal if upper else offsets <= diagonal, x, xp.zeros((), x.dtype))
+    return where(xp, offsets >= diagonal if upper else offsets <= diagonal, x, xp.zeros((), x.dtype))
 
 
 @op("ReverseSequence")

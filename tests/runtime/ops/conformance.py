@@ -30,6 +30,11 @@ EXCLUSIONS = {
 }
 """A pattern for the names of cases that fail, and why they do."""
 
+if onnx.__version__.startswith("1.23."):
+    EXCLUSIONS[r"test_(resize_downsample_scales_(cubic|linear)_align_corners|maxunpool_export_with_output_shape)"] = (
+        "The engine passes these cases as ONNX 1.24 states them, and not as 1.23 did."
+    )
+
 
 def excluded(name):
     """The reason, if the case is on the list."""

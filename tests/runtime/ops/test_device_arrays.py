@@ -14,6 +14,8 @@ from workbench.runtime.ops.registry import find_op
 
 pytestmark = pytest.mark.kernels
 
+# The first two answer on the host, and the third has no seed.
+NOT_COMPARED = {"Shape", "Size", "Bernoulli"}
 DATA_DEPENDENT_SHAPE = {"NonZero", "Compress"}
 
 
@@ -39,7 +41,7 @@ def test_ops_keep_to_what_cupy_has(tmp_path):
     for node, opsets, inputs in single_nodes():
         op = find_op(node, opsets)
         has_body = any(attribute.type == ir.AttributeType.GRAPH for attribute in node.attributes.values())
-        if op is None or op.host_only or op.shape_only or has_body or node.op_type == "Bernoulli":
+        if op is None or op.host_only or has_body or node.op_type in NOT_COMPARED:
             continue
         checked.add(node.op_type)
         try:
