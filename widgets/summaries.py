@@ -91,9 +91,9 @@ def _copies(plan: Plan) -> TextTable:
             "to host" if copy.to_host else "to device",
             copy.tensor,
             tensor_text(plan.tensors.get(copy.tensor)),
-            "" if copy.bytes is None else byte_size(copy.bytes),
+            "varies" if copy.bytes is None else byte_size(copy.bytes),
         )
-        for copy in sorted(plan.copies, key=lambda copy: -(copy.bytes or 0))
+        for copy in sorted(plan.copies, key=lambda copy: (copy.bytes is not None, -(copy.bytes or 0)))
     ]
     return TextTable("Copies", ("direction", "tensor", "type", ">bytes"), rows)
 

@@ -61,8 +61,8 @@ def _drawn_to_host(plan: Plan, cause: Cause, finding: Finding) -> Finding:
 def _read_on_host(plan: Plan, cause: Cause, finding: Finding) -> Finding:
     readers = list({node.name: node for node in cause.roots}.values())
     text = (
-        f"Values computed on the device steer {_ops(readers)}, whose kernels read them on the host."
-        f" That costs {copies_text(cause.copies)}, and at each the host waits for the device."
+        f"Sizes computed on the device must come back to the host to steer {_ops(readers)}."
+        f" That costs {copies_text(cause.copies)}, and makes the host wait for the device."
     )
     remedy = "Where these sizes do not really depend on the data, make them constants, or pin dims with --dim."
     return replace(finding, text=text, remedy=remedy)

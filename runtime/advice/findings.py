@@ -38,13 +38,12 @@ def _near_miss_findings(plan: Plan) -> Iterator[Finding]:
     for miss in plan.near_misses:
         by_rule[miss.rule].append(miss)
     for rule, misses in by_rule.items():
-        blockers = list(dict.fromkeys(miss.blocker.rstrip(".") for miss in misses))
-        why = blockers[0] if len(blockers) == 1 else f"in the first, {blockers[0]}"
+        first = "" if len({miss.blocker for miss in misses}) == 1 else "The first: "
         yield Finding(
             code="not_fused",
             severity="info",
             nodes=tuple(dict.fromkeys(name for miss in misses for name in miss.nodes)),
-            text=f"{rule} just misses in {counted(len(misses), 'place')}: {why}.",
+            text=f"{rule} just misses in {counted(len(misses), 'place')}. {first}{misses[0].blocker}",
             remedy="Remove the blocker where the model is exported. `workbench fix` respells the patterns it can.",
         )
 

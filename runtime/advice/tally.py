@@ -45,7 +45,8 @@ def copied_bytes(copies: Iterable[Copy]) -> int | None:
 def copies_text(copies: Iterable[Copy]) -> str:
     copies = list(copies)
     size = copied_bytes(copies)
-    return counted(len(copies), "copy") + ("" if size is None else f" ({byte_size(size)} a run)")
+    moved = "sized by the input" if size is None else f"{byte_size(size)} a run"
+    return f"{counted(len(copies), 'copy')} ({moved})"
 
 
 def verdict(plan: Plan) -> str:

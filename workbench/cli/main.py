@@ -80,7 +80,8 @@ def _application(wanted: str) -> typer.Typer:
     application.callback(help=_ABOUT)(lambda: None)
     for name in COMMANDS if wanted.startswith("-") else (wanted,):
         if importlib.util.find_spec(f"workbench.cli.{name}"):
-            application.command(name)(importlib.import_module(f"workbench.cli.{name}").command)
+            command = importlib.import_module(f"workbench.cli.{name}").command
+            application.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return application
 
 
