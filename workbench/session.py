@@ -12,6 +12,7 @@ from workbench.notebook.comparison import ComparisonResult
 from workbench.notebook.gate import CheckResult
 from workbench.notebook.outputs import Outputs
 from workbench.notebook.plans import PlanResult, ProfileResult
+from workbench.notebook.precision import PrecisionResult
 from workbench.notebook.report_file import ReportFile
 from workbench.notebook.result import needing_extra
 from workbench.runtime.advice.compare import compare_targets, usual_targets
@@ -24,6 +25,7 @@ from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.model.loading import from_proto, load
 from workbench.runtime.model.model import Model
 from workbench.runtime.planning.planner import Planned, make_plan
+from workbench.runtime.precision.analysis import analyze_precision
 from workbench.runtime.records.plan import Plan
 from workbench.runtime.records.profile import Profile
 from workbench.runtime.records.saved import is_saved, plan_of, read_saved
@@ -143,6 +145,23 @@ class Session:
             opened = open_device(device, threads, tf32)
             self._record = profiler.profile(self._runnable, opened, prepared, runs, max_trips=max_trips)
         return ProfileResult(self._record, self._files)
+
+    def precision(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        dtype: str = "float16",
+        sizes: Mapping[str, int] | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        threads: int | None = None,
+        max_trips: int = DEFAULT_MAX_TRIPS,
+    ) -> PrecisionResult:
+        """Preview a conversion to "float16" or "bfloat16": its error, and the first node that it harms."""
+        prepared, opened = self._inputs(inputs, sizes, seed), open_device(device, threads)
+        return PrecisionResult(
+            analyze_precision(self._model, self.target, opened, prepared, dtype, max_trips=max_trips)
+        )
 
     def netron(self, **options: Unpack["NetronOptions"]) -> "Viewer":
         """Serve `latest` to Netron. See `PlanResult.netron`."""

@@ -107,6 +107,13 @@ def test_diff_takes_files_sessions_and_results(elu):
     assert sorted(moved.op) == ["Add", "Mul", "Sub", "Tanh"]
 
 
+def test_precision_names_the_first_harmful_node():
+    result = open_sample("float16_overflow").precision(device="cpu")
+    assert result.verdict == "broken"
+    assert result.to_pandas().set_index("name").overflows[result.first_harmful] > 0
+    assert result.first_harmful in result._repr_html_()
+
+
 def test_every_result_shows_itself_and_names_stay_text():
     session = open_hostile()
     results = [session, session.plan, session.run(), profiled(session), session.compare("cpu"), session.check()]

@@ -8,11 +8,10 @@ from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.records.graph import Graph, Node
 
 MOST_NODES = 200
-"""A mask or a shape can feed every layer, and would bring in the whole model."""
 
 
 def neighbourhood(graph: Graph, name: str, hops: int) -> Graph:
-    """The nodes within `hops` edges of the named one, nearest first, within the body that holds it."""
+    """The nodes up to `hops` edges before and after the named one, within the body that holds it."""
     centre = _find(graph, name)
     siblings = [node for node in graph.nodes if (node.parent, node.body) == (centre.parent, centre.body)]
     near = _nearest(siblings, centre, hops)
@@ -50,18 +49,20 @@ def _find(graph: Graph, name: str) -> Node:
 
 
 def _nearest(nodes: list[Node], centre: Node, hops: int) -> set[str]:
-    producers = {tensor: node for node in nodes for tensor in node.outputs if tensor}
-    neighbours: dict[str, list[Node]] = defaultdict(list)
+    """A path never turns round: up to an attention mask and down again would bring in every layer."""
+    producers = {tensor: node.name for node in nodes for tensor in node.outputs if tensor}
+    above: dict[str, list[str]] = defaultdict(list)
+    below: dict[str, list[str]] = defaultdict(list)
     for node in nodes:
         for producer in (producers[tensor] for tensor in node.inputs if tensor in producers):
-            neighbours[node.name].append(producer)
-            neighbours[producer.name].append(node)
+            above[node.name].append(producer)
+            below[producer].append(node.name)
 
-    distances = {centre.name: 0}
-    queue = [centre]
-    for node in queue:
-        for other in neighbours[node.name]:
-            if other.name not in distances and distances[node.name] < hops and len(distances) < MOST_NODES:
-                distances[other.name] = distances[node.name] + 1
-                queue.append(other)
-    return set(distances)
+    found = {centre.name}
+    queue = [(centre.name, above, hops), (centre.name, below, hops)]
+    for name, onward, hops_left in queue:
+        for other in onward[name]:
+            if other not in found and hops_left > 0 and len(found) < MOST_NODES:
+                found.add(other)
+                queue.append((other, onward, hops_left - 1))
+    return found

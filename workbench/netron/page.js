@@ -14,7 +14,9 @@ addEventListener("DOMContentLoaded", () => {
     observer.disconnect();
     // Netron's last steps would close the sidebar again.
     setTimeout(() => {
-      title.scrollIntoView({ block: "center", inline: "center" });
+      // Not scrollIntoView, which would also scroll a notebook around this page.
+      const { x, y } = title.getBoundingClientRect();
+      document.getElementById("target")?.scrollBy(x - innerWidth / 3, y - innerHeight / 2);
       title.dispatchEvent(new MouseEvent("click", { bubbles: true }));
     });
   });

@@ -19,7 +19,7 @@ from workbench.widgets.node_marks import index_of
 
 GraphChoice: TypeAlias = Literal["planned", "source"]
 
-DEFAULT_HOPS = 4
+DEFAULT_HOPS = 6
 SLOW_NODE_COUNT = 2000
 
 

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 import onnx
 import pytest
 
+import workbench
 from tests.drawn_models import open_branching, open_sample, profiled
+from tests.support import parse_proto
 from workbench import WorkbenchError
 from workbench.netron import site
 from workbench.netron.viewer import serve
@@ -72,6 +74,12 @@ def test_a_neighbourhood_is_cut_at_its_edges(elu):
     assert [node.op_type for node in graph.node] == ["MemcpyToHost", "Selu", "MemcpyFromHost"]
     assert [value.name for value in graph.input] == list(graph.node[0].input)
     assert [value.name for value in graph.output] == list(graph.node[-1].output)
+
+
+def test_a_neighbourhood_leaves_out_the_other_readers_of_an_input():
+    text = "g (float[4] x) => (float[4] a, float[4] b) { [mask] m = Neg(x) [ours] a = Abs(m) [theirs] b = Exp(m) }"
+    graph = served_graph(workbench.open(parse_proto(text)), graph="source", around="ours")
+    assert [node.name for node in graph.node] == ["mask", "ours"]
 
 
 def test_a_neighbourhood_inside_a_body_stays_there():

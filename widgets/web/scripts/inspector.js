@@ -48,7 +48,12 @@ function placement(node) {
 }
 
 function findingNote({ text, remedy }) {
-  return element("p", {}, text, remedy && element("span", { className: "remedy" }, remedy));
+  return element("p", {}, prose(text), remedy && span("remedy", prose(remedy)));
+}
+
+// Sentences put commands in backticks.
+function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
 }
 
 function timing(node) {
