@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from workbench.widgets.formatting import byte_size, counted, duration, printable, shape_text
+from workbench.widgets.formatting import byte_size, counted, printable
 from workbench.widgets.palette import TONE_COLORS, TONE_LABELS
 
 _HERE = Path(__file__).parent
@@ -50,9 +50,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        byte_size=byte_size, counted=counted, duration=duration, shape=shape_text, json=json.dumps
-    )
+    environment.filters.update(byte_size=byte_size, counted=counted, json=json.dumps)
     environment.globals.update(tone_labels=TONE_LABELS)
     return environment
 

@@ -79,7 +79,7 @@ def _engine_note(profile: Profile) -> str:
 
 def _plan_figures(plan: Plan) -> list[Figure]:
     first = plan.target.ep[0]
-    in_file = f"from {plan.model.node_count:,} in the file"
+    in_file = f"the file has {plan.model.node_count:,}"
     if plan.target.accelerators:
         counts = tally(plan)
         where = " or ".join(PROVIDER_LABELS[provider] for provider in plan.target.accelerators)

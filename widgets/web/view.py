@@ -16,6 +16,7 @@ from workbench.runtime.records.profile import Profile
 from workbench.widgets.node_marks import index_of
 from workbench.widgets.palette import TONE_COLORS
 from workbench.widgets.plan_index import PlanIndex
+from workbench.widgets.summaries import timing_table
 from workbench.widgets.web import tables
 from workbench.widgets.web.assets import render_template
 from workbench.widgets.web.card import result_card, tone_counts
@@ -47,6 +48,7 @@ def build_view(result: Plan | Profile) -> View:
             profile=index.profile,
             tones=tone_counts(index),
             fusions=fusions,
+            timings=timing_table(index.profile).rows if index.profile else (),
             charts=_charts(index.profile) if index.profile else {},
         )
         return View(html, pack(data))

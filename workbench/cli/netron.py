@@ -29,7 +29,8 @@ def command(
     without: options.Without = None,
     source: Annotated[bool, typer.Option("--source", help="Show the file's own graph, not the planned one.")] = False,
     around: Annotated[
-        str | None, typer.Option("--around", metavar="NODE", help="Show only this node's neighbourhood.")
+        str | None,
+        typer.Option("--around", metavar="NODE", help="Show only this node's neighbourhood. Large graphs need it."),
     ] = None,
     hops: Annotated[
         int, typer.Option("--hops", min=0, metavar="N", help="How many edges the neighbourhood reaches.")
