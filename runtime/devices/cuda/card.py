@@ -23,13 +23,19 @@ def blocks_for(count: int, per_block: int = BLOCK_THREADS) -> int:
     return -(-count // per_block)
 
 
+def power_of_two_from(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
 class Card:
+    lock = threading.RLock()
+    """Runs share the stream, the memory pool and CUPTI, so they take turns."""
+
     def __init__(self, cupy: Namespace, blas: Blas) -> None:
         self.cupy = cupy
         self.blas = blas
         self.allocate: Callable[[int], Pointer] = cupy.cuda.alloc
         self.faults = Faults(cupy)
-        self.lock = threading.RLock()
         self._kernels: dict[str, Any] = {}
 
     def kernel(self, file: str, name: str, /, **settings: Setting) -> Any:
@@ -108,11 +114,14 @@ class Faults:
     def reporter(self, label: str) -> int:
         return self._reporters.setdefault(label, len(self._reporters) + 1)
 
+    def clear(self) -> None:
+        self._words.values[:] = 0
+
     def check(self) -> None:
         """Call it once the kernels have finished."""
         if self._words.values[0]:
             reporter, index, entries = self._words.values.tolist()
-            self._words.values[:] = 0
+            self.clear()
             label = list(self._reporters)[reporter - 1]
             raise RunError(f"{label} failed: index {index} is out of range for an axis of size {entries}.")
 

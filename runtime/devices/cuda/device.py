@@ -1,6 +1,5 @@
 """The CUDA device."""
 
-import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import onnx_ir as ir
 
 from workbench.runtime.devices.cpu.device import CpuDevice
-from workbench.runtime.devices.cuda import libraries, recipes, replay
+from workbench.runtime.devices.cuda import libraries, ops, replay
 from workbench.runtime.devices.cuda.card import Card
 from workbench.runtime.devices.cuda.ceilings import measure_ceilings
 from workbench.runtime.devices.cuda.cublas import Blas
@@ -37,7 +36,6 @@ class CudaDevice(Device):
     kind = "cuda"
 
     def __init__(self, card: Card) -> None:
-        importlib.import_module("workbench.runtime.devices.cuda.ops")
         self.card = card
         self.xp = card.cupy
         self.host = CpuDevice()
@@ -47,12 +45,13 @@ class CudaDevice(Device):
         self._ceilings: Ceilings | None = None
 
     def prepare(self, node: ir.Node, graph: GraphView) -> Prepared | None:
-        return recipes.prepare(self.card, node, graph)
+        return ops.prepare(self.card, node, graph)
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        # Runs share cuBLAS's workspace and the fault words, so they take turns.
         with self.card.lock, _explained_errors(self.xp):
+            # A run that failed or was cancelled may have left one behind.
+            self.card.faults.clear()
             yield
 
     def to_device(self, array: Array) -> Array:
@@ -70,8 +69,10 @@ class CudaDevice(Device):
             timer: StepTimer
             try:
                 cupti = libraries.load_cupti(self.xp)
-                stack.enter_context(cupti.tracing())
-                timer = KernelTimer(self.xp, cupti, steps)
+                with ExitStack() as attempt:
+                    attempt.enter_context(cupti.tracing())
+                    timer = KernelTimer(self.card, cupti, steps)
+                    stack.push(attempt.pop_all())
             except CuptiError as error:
                 timer = EventTimer(self.card, steps, reason=str(error))
             yield timer

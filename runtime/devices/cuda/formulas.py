@@ -103,6 +103,10 @@ def arranged(card: Card, layout: Layout, order: Sequence[int] | None = None) -> 
     return apply(card, COPY, layout, order=order)
 
 
+def arranged_if_given(card: Card, layout: Layout | None, order: Sequence[int] | None = None) -> Stage | None:
+    return None if layout is None else arranged(card, layout, order)
+
+
 def reshaped(card: Card, layout: Layout, shape: Sequence[int]) -> Stage:
     """A view where one exists, and otherwise a copy."""
     if (same_memory := layout.viewed_as(shape)) is not None:

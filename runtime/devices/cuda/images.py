@@ -47,5 +47,5 @@ def pixel_launcher(
     width = pack_width(x.dtype, channels)
     packs = result.size // width
     kernel = card.kernel(file, name, Element=x.dtype, WIDTH=width, **settings)
-    geometry = (window_geometry(window, x.shape[2:], result.shape[2:], channels), packs, *fields)
+    geometry: Geometry = (window_geometry(window, x.shape[2:], result.shape[2:], channels), packs, *fields)
     return card.launcher(kernel, blocks_for(packs), geometry)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.runtime.devices.cuda.cupti import Activity, Cupti
+from workbench.runtime.devices.cuda.card import Card
+from workbench.runtime.devices.cuda.cupti import Activity, Cupti, CuptiError
 from workbench.runtime.devices.timing import TimedStep, Timings
-from workbench.runtime.ops.registry import Namespace
 from workbench.runtime.records.profile import KernelTime
 
 _MOST_KERNELS_LISTED = 48
@@ -39,11 +39,18 @@ class RunTrace:
 
 
 class KernelTimer:
-    def __init__(self, cupy: Namespace, cupti: Cupti, steps: Sequence[TimedStep]) -> None:
-        self._cupti, self._nvtx, self._steps = cupti, cupy.cuda.nvtx, steps
+    def __init__(self, card: Card, cupti: Cupti, steps: Sequence[TimedStep]) -> None:
+        self._cupti, self._nvtx, self._steps = cupti, card.cupy.cuda.nvtx, steps
         self._runs: list[RunTrace] = []
         self._ticks: list[int] = []
         self._start = 0
+        # Where another profiler owns the card, CUPTI can start without complaint and then deliver nothing.
+        cupti.begin_tag(0)
+        card.upload(np.zeros(1))
+        cupti.end_tag()
+        card.finish()
+        if not cupti.collect():
+            raise CuptiError("CUPTI recorded nothing")
 
     def begin_run(self) -> None:
         self._start = self._cupti.now()

@@ -163,12 +163,16 @@ class _Step:
     def _wrapper(self, stage: Stage | Fork) -> Callable[[Any], Any]:
         if isinstance(stage, Stage):
             return self._card.wrapper(stage.layout)
-        wrappers = [layout and self._card.wrapper(layout) for layout in stage.layouts]
+        wrappers = [self._card.wrapper(layout) if layout else None for layout in stage.layouts]
         return lambda pointers: tuple([wrap and wrap(each) for wrap, each in zip(wrappers, pointers, strict=True)])
 
     def _run_generic(self, arrays: Sequence[Array]) -> Any:
         ops, constants = self._generic
-        values = {None: None, **constants, **dict(zip(self.inputs, arrays, strict=True))}
+        values: dict[ir.Value | None, Array] = {
+            None: None,
+            **constants,
+        }
+        values.update(zip(self.inputs, arrays, strict=True))
         for node, op in zip(self._nodes, ops, strict=True):
             result = values[node.outputs[0]] = op(*(values[value] for value in node.inputs))
         return tuple(values[output] for output in self._outputs) if self._outputs else result

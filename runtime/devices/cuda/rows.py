@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.runtime.devices.cuda.card import Card, Geometry, blocks_for
+from workbench.runtime.devices.cuda.card import Card, Geometry, blocks_for, power_of_two_from
 from workbench.runtime.devices.cuda.layouts import pack_width, require
 from workbench.runtime.devices.cuda.sources import Setting
 
@@ -30,7 +30,7 @@ def row_launcher(
     """`geometry` holds the fields that follow `rows` and `columns`."""
     width = pack_width(dtype, columns)
     packs = columns // width
-    threads = 1 << (blocks_for(packs, _PACKS_PER_THREAD) - 1).bit_length()
+    threads = power_of_two_from(blocks_for(packs, _PACKS_PER_THREAD))
     threads = min(max(threads, _FEWEST_ROW_THREADS), _MOST_ROW_THREADS)
     packs_per_thread = blocks_for(packs, threads)
     require(packs_per_thread * width <= _MOST_ELEMENTS_PER_THREAD)

@@ -3,5 +3,9 @@
 import importlib
 import pkgutil
 
+from workbench.runtime.devices.cuda.recipes import prepare
+
+__all__ = ["prepare"]
+
 for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
     importlib.import_module(_module.name)

@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from workbench.runtime.devices.cuda.card import Card, blocks_for
 from workbench.runtime.devices.cuda.cublas import Gemm
-from workbench.runtime.devices.cuda.formulas import COPY, RELU, Formula, apply, arranged
+from workbench.runtime.devices.cuda.formulas import COPY, RELU, Formula, apply, arranged, arranged_if_given
 from workbench.runtime.devices.cuda.images import (
     as_images,
     channels_last,
@@ -113,14 +113,16 @@ def _convolve(
         name = "depthwise_conv_kernel"
         launch = pixel_launcher(card, "depthwise.cu", name, window, x, result, *scalars, FORMULA=formula.expression)
         stage = card.stage(result, lambda out, x, weights, bias, _: launch(out, x, weights, bias))
-        return stage.after(images, arranged(card, weights, _taps_first(x.rank)), bias and arranged(card, bias))
+        return stage.after(images, arranged(card, weights, _taps_first(x.rank)), arranged_if_given(card, bias))
 
     require(not _is_depthwise(weights.shape, groups))
     filters = view(weights) if settings.is_packed else arranged(card, weights, channels_last(x.rank))
     multiply = functools.partial(_multiply, card, window, groups, x, filters.layout, result)
     if groups == 1 and settings.activation in (COPY, RELU) and (addend is None or addend.shape == result.shape):
         stage = multiply(bias=bool(bias), beta=1.0 if addend else 0.0, relu=settings.activation == RELU)
-        return stage.after(images, filters, bias and arranged(card, bias), addend and as_images(card, addend))
+        return stage.after(
+            images, filters, arranged_if_given(card, bias), arranged_if_given(card, addend, channels_last(x.rank))
+        )
     return _with_epilogue(card, multiply().after(images, filters), bias, addend, settings.activation)
 
 
@@ -205,4 +207,4 @@ def _convolve_transposed(
     send = matmul(card, pixels, Layout.dense((channels, weights.size // channels), x.dtype)).run
     gather = card.stage(result, pixel_launcher(card, "col2im.cu", "col2im_kernel", window, x, result)).run
     stage = Stage(result, lambda images, filters, bias: gather(send(images, filters), bias))
-    return stage.after(images, filters, bias and arranged(card, bias))
+    return stage.after(images, filters, arranged_if_given(card, bias))

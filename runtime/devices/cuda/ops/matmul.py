@@ -27,7 +27,7 @@ def linear(node: ir.Node, graph: GraphView) -> Recipe:
 def bias_adder(product: ir.Node, graph: GraphView) -> ir.Node | None:
     """The Add after a MatMul by a matrix, if it adds a constant for each column."""
     adder = next_node(product, graph, "Add")
-    bias, weights = adder and other_input(adder, product), product.inputs[1]
+    bias, weights = other_input(adder, product) if adder else None, product.inputs[1]
     if bias is None or weights is None or not graph.is_constant(bias) or bias.shape is None or weights.shape is None:
         return None
     return adder if weights.shape.rank() == 2 and tuple(bias.shape) == (weights.shape[1],) else None
@@ -84,7 +84,7 @@ def matmul(
     out = result.reshaped(*left.layout.shape[:2], right.layout.shape[2])
 
     is_bias = c is not None and beta == 1 and c.size == out.shape[2] and c.shape[-1:] == result.shape[-1:]
-    term = c and arranged(card, c if is_bias else c.broadcast_to(result.shape))
+    term = arranged(card, c if is_bias else c.broadcast_to(result.shape)) if c else None
     product = Gemm(
         card.blas,
         left.layout,

@@ -8,7 +8,7 @@ from typing import Any
 import onnx_ir as ir
 
 from workbench.runtime.devices.cuda.card import Card
-from workbench.runtime.devices.cuda.formulas import arranged
+from workbench.runtime.devices.cuda.formulas import arranged_if_given
 from workbench.runtime.devices.cuda.layouts import Declined, Fork, Layout, Pointer, Stage, broadcast_shapes, require
 from workbench.runtime.devices.cuda.recipes import Recipe, inputs_of, next_node, recipe, require_floats, require_outputs
 from workbench.runtime.devices.cuda.rows import row_launcher
@@ -105,7 +105,7 @@ def _normalize(
         launch(result, total, *operands)
         return (result, None, None, total) if keeps_sum else result
 
-    feeders = (operand and arranged(card, operand) for operand in (x, scale, shift, skip, bias))
+    feeders = (arranged_if_given(card, operand) for operand in (x, scale, shift, skip, bias))
     stage = Stage(Layout.dense(x.shape, x.dtype), run).after(*feeders)
     return Fork((stage.layout, None, None, stage.layout), stage.run) if keeps_sum else stage
 

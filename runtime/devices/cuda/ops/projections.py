@@ -62,7 +62,7 @@ def _branch(start: ir.Node, graph: GraphView) -> _Branch | None:
         nodes, weights, bias = (
             [start, adder] if adder else [start],
             start.inputs[1],
-            adder and other_input(adder, start),
+            other_input(adder, start) if adder else None,
         )
     else:
         gemm = next_node(start, graph, "Gemm")

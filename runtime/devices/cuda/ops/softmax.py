@@ -101,7 +101,7 @@ def softmax(
     require(shape)
     scores = arranged(card, x.broadcast_to(shape))
     *leading, heads, queries, columns = (1, 1, 1, *shape)
-    terms = mask and _mask_rows(card, mask, shape, pack_width(x.dtype, columns))
+    terms = _mask_rows(card, mask, shape, pack_width(x.dtype, columns)) if mask else None
     mask_strides = (
         terms.layout.reshaped(math.prod(leading), heads, queries, columns).strides[:3] if terms else (0, 0, 0)
     )

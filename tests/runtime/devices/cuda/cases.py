@@ -26,7 +26,7 @@ class Case:
     outputs: str = "y"
     opset: int = 23
     every_type: bool = False
-    """The tests build kernels for the other cases in one type each, to stay quick."""
+    """Each kernel has such a case. To stay quick, the tests build the others in one type and for one architecture."""
 
     def run(self, device, dtype, computed_in=None):
         """The outputs, and a function that runs the warm engine again."""
@@ -143,7 +143,7 @@ ELEMENTWISE = {
         "cast quantize",
         {"t": np.float32(2), "z": np.uint8(7)},
     ),
-    "embedding": Case("y = Gather(w, i)", {"i": [[0, -1, 6], [3, 3, -7]]}, "gather", {"w": (7, 200)}),
+    "embedding": Case("y = Gather(w, i)", {"i": [[0, -1, 6], [3, 3, -7]]}, "gather", {"w": (7, 200)}, every_type=True),
     "gather on an inner axis": Case("y = Gather<axis=-2>(x, i)", {"x": (2, 5, 3), "i": np.int32([4, 0])}, "gather"),
 }
 
@@ -317,9 +317,19 @@ IMAGES = {
         {"x": (2, 3, 8)},
         "copy average_pool",
     ),
-    "global average pool": Case(
-        "y = GlobalAveragePool(x)", {"x": (2, 40, 9, 9)}, "copy global_average_pool", every_type=True
+    "global average pool": Case("y = GlobalAveragePool(x)", {"x": (2, 40, 9, 9)}, "mean"),
+    "mean over the pixels of a convolution": _conv(
+        "group=1",
+        (2, 8, 9, 9),
+        (40, 8, 1, 1),
+        "copy gemm mean",
+        "y = ReduceMean<keepdims=0>(c, axes)",
+        constants={"axes": [-1, 2]},
+        every_type=True,
     ),
+    "sum over axes that lie apart": Case("y = ReduceSum(x, axes)", {"x": (5, 3, 7)}, "copy sum", {"axes": [0, 2]}),
+    "mean of everything": Case("y = ReduceMean<keepdims=0>(x)", {"x": FAR_FROM_ZERO}, "mean", opset=13),
+    "conv added to itself": _conv("group=1", (1, 8, 4), (8, 8, 1), "copy gemm add", "y = Add(c, c)"),
 }
 
 CASES = ELEMENTWISE | ROWS | PRODUCTS | IMAGES

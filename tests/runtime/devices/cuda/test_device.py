@@ -138,6 +138,13 @@ def test_without_cupti_events_give_node_times(device, cupti, machine):
     assert all(compile_for(architecture, hold, machine.sources[hold]).cubin for architecture in ARCHITECTURES)
 
 
+def test_a_cupti_that_delivers_nothing_is_not_trusted(device, cupti, monkeypatch):
+    monkeypatch.setattr(cupti, "transfer", lambda *details: None)
+    planned, inputs = prepared(parse_proto(FALLBACK, 21))
+    assert "because CUPTI recorded nothing" in profile(planned, device, inputs, runs=1).method
+    assert not cupti.enabled
+
+
 def test_an_index_out_of_range_is_reported_once(device):
     inputs = {"i": np.array([1, 7])}
     engine = Case("[lookup] y = Gather(w, i)", {}).engine(device, inputs, {"w": np.ones((7, 4), FLOAT)})

@@ -1,7 +1,9 @@
 """Each case, with the product's own launch arguments, on the host and through NVRTC."""
 
 import itertools
+from importlib import resources
 
+import numpy as np
 import pytest
 
 from tests.runtime.devices.cuda.cases import CASES, TOLERANCES
@@ -25,5 +27,16 @@ def test_matches_numpy_and_compiles(case, dtype, device, machine):
     machine.log.clear()
     run_again()
     assert [name.removesuffix("_kernel") for name in machine.log if name not in TRANSFERS] == case.launches.split()
-    for (source, options), architecture in itertools.product(machine.sources.items(), ARCHITECTURES):
+    architectures = ARCHITECTURES if case.every_type else ARCHITECTURES[-1:]
+    for (source, options), architecture in itertools.product(machine.sources.items(), architectures):
         assert compile_for(architecture, source, options).cubin
+
+
+def test_every_kernel_has_a_case_in_every_type(device, machine):
+    for case in CASES.values():
+        if case.every_type:
+            case.run(device, np.float32)
+    folder = resources.files("workbench.runtime.devices.cuda") / "kernels"
+    headings = {path.name: path.read_text(encoding="utf-8").partition("\n")[0] for path in folder.iterdir()}
+    unused = [name for name, heading in headings.items() if not any(heading in source for source in machine.sources)]
+    assert unused == ["hold.cu"], "it has no type, and the event timer's test builds it"
