@@ -83,6 +83,10 @@ def _norm(columns, **more):
     )
 
 
+def _bytes(*shape):
+    return np.random.default_rng(2).integers(0, 256, shape, np.uint8)
+
+
 def _contrib(text):
     return f"com.microsoft.{text}"
 
@@ -225,6 +229,19 @@ PRODUCTS = {
     ),
     "projections": Case(PROJECTIONS, {"x": (2, 5, 7)}, "gemm copy gemm", HEADS),
     "projections of one sequence": Case(PROJECTIONS, {"x": (1, 5, 7)}, "gemm gemm", HEADS),
+    "4-bit weights": Case(
+        f"y = {_contrib('MatMulNBits')}<K=41, N=5, block_size=16>(x, w, s, z, , b)",
+        {"x": (2, 3, 41)},
+        "unpack gemm",
+        {"w": _bytes(5, 3, 8), "s": (5, 3), "z": _bytes(5, 2), "b": (5,)},
+        every_type=True,
+    ),
+    "2-bit weights with no zero points": Case(
+        f"y = {_contrib('MatMulNBits')}<K=32, N=3, block_size=32, bits=2>(x, w, s)",
+        {"x": (2, 32)},
+        "unpack gemm",
+        {"w": _bytes(3, 1, 8), "s": (3,)},
+    ),
     "fused matmul": Case(
         f"y = {_contrib('FusedMatMul')}<alpha=0.5, transB=1, transBatchA=1>(x, z)",
         {"x": (5, 2, 7), "z": (2, 3, 7)},
