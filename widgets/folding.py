@@ -1,12 +1,12 @@
 """Which name scopes are shown as one row."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 Scope: TypeAlias = tuple[str, ...]
 
-OVERVIEW_SCOPES = 32
+OVERVIEW_ROWS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,12 @@ class Folds:
         return folds
 
 
-def overview(scopes: Collection[Scope]) -> Folds:
-    """As much detail as still gives about a screenful of scopes."""
+def overview(scopes: Mapping[Scope, int]) -> Folds:
+    """As much detail as fits in about a screenful, given the number of nodes in each scope."""
+
+    def rows_at(depth: int) -> int:
+        groups = {scope[:depth] for scope in scopes if len(scope) >= depth}
+        return len(groups) + sum(count for scope, count in scopes.items() if len(scope) < depth)
+
     depths = range(max(map(len, scopes), default=0), 1, -1)
-    return Folds(next((d for d in depths if len({scope[:d] for scope in scopes}) <= OVERVIEW_SCOPES), 1))
+    return Folds(next((depth for depth in depths if rows_at(depth) <= OVERVIEW_ROWS), 1))

@@ -1,6 +1,6 @@
 """Find nodes and their neighbours in a graph record."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 
 from workbench.runtime.records.graph import Graph, Node
@@ -11,7 +11,7 @@ class GraphIndex:
         self.graph = graph
         self.nodes = {node.name: node for node in graph.nodes}
         self.producer = {tensor: node for node in graph.nodes for tensor in node.outputs if tensor}
-        self.scopes = {node.scope for node in graph.nodes}
+        self.scopes = Counter(node.scope for node in graph.nodes if node.scope)
         self._readers: dict[str, list[Node]] = defaultdict(list)
         self._children: dict[str | None, list[Node]] = defaultdict(list)
         for node in graph.nodes:

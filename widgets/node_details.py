@@ -85,7 +85,7 @@ def _placement(index: PlanIndex, node: Node) -> Iterator[Block]:
             yield Field("Closed in", f"ORT {finding.fixed_in}")
         if finding.remedy:
             yield Field("Remedy", finding.remedy)
-    yield from (Field("Kernel", worker.kernel, "muted") for worker in workers[:1] if worker.kernel)
+    yield from (Field("ORT uses", worker.kernel, "muted") for worker in workers[:1] if worker.kernel)
 
 
 def _tensors(graph: GraphIndex, title: str, names: Sequence[str], statistics: Statistics) -> Iterator[Block]:

@@ -41,7 +41,7 @@ def kernels_to_show(step: StepTime) -> tuple[KernelTime, ...]:
 
 def rates_text(step: StepTime) -> str:
     rates = ((step.gflops_per_s, "GFLOP/s"), (step.gb_per_s, "GB/s"))
-    return ", ".join(f"{rate:,.1f} {unit}" for rate, unit in rates if rate)
+    return ", ".join(f"{rate:,.1f} {unit}" for rate, unit in rates if rate and rate >= 0.05)
 
 
 def launch_text(kernel: KernelTime) -> str:

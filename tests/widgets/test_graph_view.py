@@ -63,7 +63,7 @@ def test_the_nearest_node_stands_in_for_one_that_is_not_shown(view, place, found
 
 
 def test_an_overview_is_as_deep_as_fits_a_screen():
-    scopes = {("encoder", f"layer{n}", f"part{m}") for n in range(12) for m in range(12)}
+    scopes = {("encoder", f"layer{n}", f"part{m}"): 5 for n in range(12) for m in range(12)}
     assert overview(scopes) == Folds(2)
 
 

@@ -13,7 +13,6 @@ Align: TypeAlias = Literal["left", "right"]
 
 LONGEST_TEXT = 4000
 _ELLIPSES = re.compile("/?…(/…)*/?")
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def width_of(phrases: Iterable[Phrase]) -> int:
@@ -29,8 +28,10 @@ def fit(phrases: Sequence[Phrase], width: int, align: Align = "left") -> list[Ph
     return _cut(safe, width) if width > 0 else []
 
 
-def shorten(name: str, width: int) -> str:
-    """A name within a width. It keeps what tells names apart: numbered scopes, and its end."""
+def shorten(name: str, width: int, op: str | None = None) -> str:
+    """A name within a width. It keeps what tells names apart: numbered scopes, and its end unless that is the op."""
+    if op and len(name) > width:
+        name = name.removesuffix(f"/{op}")
     parts = printable(name[-LONGEST_TEXT:]).split("/")
     expendable = [n for n, part in enumerate(parts[:-2]) if not any(map(str.isdigit, part))]
     expendable += [len(parts) - 2] * (len(parts) > 1 and not any(map(str.isdigit, parts[-2])))
@@ -78,15 +79,15 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 def bar(share: float, width: int, tone: Tone = "accent") -> Phrase:
-    """A bar to the nearest eighth of a cell."""
-    whole, part = divmod(round(min(max(share, 0.0), 1.0) * width * 8), 8)
-    return Phrase("█" * whole + _EIGHTHS[part].strip(), tone)
+    """A bar to the nearest half of a cell."""
+    whole, half = divmod(round(min(max(share, 0.0), 1.0) * width * 2), 2)
+    return Phrase("━" * whole + "╸" * half, tone)
 
 
 def span_bar(start: float, share: float, width: int, tone: Tone = "accent") -> list[Phrase]:
     """A bar that begins `start` of the way along, and is never too thin to see."""
     offset = min(int(start * width), width - 1)
-    return [Phrase(" " * offset), Phrase(bar(share, width).text[: width - offset] or "▏", tone)]
+    return [Phrase(" " * offset), Phrase(bar(share, width).text[: width - offset] or "╸", tone)]
 
 
 def columns_chart(counts: Sequence[int], width: int, height: int) -> list[str]:

@@ -32,7 +32,12 @@ class GraphColumns:
         provider_width = max(4, *map(len, labels)) + 3 * bool(self._rollups)
         self.columns: list[Column[int]] = [
             Column("", self._finding, 1),
-            Column("op", self._lanes_and_op, 2 * min(outline.width, 4) + self._op_width, grow=int(outline.width > 4)),
+            Column(
+                "op",
+                self._lanes_and_op,
+                2 * min(outline.width, 4) + self._op_width,
+                grow=max(outline.width - 4, 0) // 2 + (outline.width > 4),
+            ),
             Column("name", self._name, 17, grow=3),
             Column("on", self._provider, provider_width),
             Column("output", self._output, 16, grow=1, optional=1),
@@ -75,7 +80,7 @@ class GraphColumns:
         ]
         body = row.nodes[0].body if row.nodes else None
         label = [Phrase(f"{body} ", "faint")] if body else []
-        name = shorten(row.name, width - width_of(label + jumps) - 1)
+        name = shorten(row.name, width - width_of(label + jumps) - 1, row.nodes[0].op if row.kind == "node" else None)
         leaf = name.rpartition("/")[2] if row.kind != "node" else ""
         return [*label, Phrase(name.removesuffix(leaf), "muted"), Phrase(leaf), *jumps]
 
@@ -103,7 +108,7 @@ class GraphColumns:
 
 def _abbreviated(tensor: Tensor | None, width: int) -> str:
     """The names of symbolic dims give way before the sizes do: f32[bat,seq,384]."""
-    text = tensor_text(tensor)
+    text = tensor_text(tensor) if tensor and tensor.type else ""
     for letters in (5, 3, 1):
         if len(text) > width and tensor and tensor.shape:
             shape = tuple(dim[:letters] if isinstance(dim, str) else dim for dim in tensor.shape)

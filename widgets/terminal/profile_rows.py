@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from workbench.runtime.records.profile import KernelTime, Profile, StepTime
 from workbench.runtime.records.rollups import Grouping, roll_up
@@ -43,20 +44,25 @@ def _gigabytes(timed: Timed) -> float:
     return timed.rate(lambda step: step.bytes)
 
 
+class Order(NamedTuple):
+    words: str
+    key: Callable[[Timed], tuple[float, str]]
+
+
 GROUPINGS: tuple[Grouping | None, ...] = ("op", "scope", "provider", None)
-ORDERS: dict[str, Callable[[Timed], tuple[float, str]]] = {
-    "time": lambda timed: (-timed.ms, ""),
-    "start": lambda timed: (timed.start_ms, ""),
-    "name": lambda timed: (0, timed.name),
-    "GFLOP/s": lambda timed: (-_gflops(timed), ""),
-    "GB/s": lambda timed: (-_gigabytes(timed), ""),
+ORDERS = {
+    "time": Order("slowest first", lambda timed: (-timed.ms, "")),
+    "start": Order("in the order run", lambda timed: (timed.start_ms, "")),
+    "name": Order("by name", lambda timed: (0, timed.name)),
+    "GFLOP/s": Order("most GFLOP/s first", lambda timed: (-_gflops(timed), "")),
+    "GB/s": Order("most GB/s first", lambda timed: (-_gigabytes(timed), "")),
 }
 
 
 class ProfileRows:
     def __init__(self, profile: Profile, grouping: Grouping | None, order: str) -> None:
         self.schedule = Schedule(profile.steps)
-        self._order = ORDERS[order]
+        self._order = ORDERS[order].key
         self._total_ms = profile.steps_ms or 1.0
         if grouping is None:
             self.roots = self._steps(profile.steps)
@@ -65,9 +71,10 @@ class ProfileRows:
             self.roots = [Branch(group, partial(self._steps, group.steps)) for group in sorted(groups, key=self._order)]
         self._slowest_ms = max((root.value.ms for root in self.roots), default=0.0) or 1.0
         bars = Column("when", self._when, 12, grow=1) if order == "start" else Column("", self._bar, 10, grow=1)
+        with_op = grouping != "op"
         self.columns: list[Column[Branch[Timed]]] = [
-            Column("name", _name, 22, grow=3),
-            Column("", _op, 12, grow=1, optional=1),
+            Column("name", _name, 28, grow=4),
+            Column("", partial(_kind, with_op), 12 if with_op else 7, grow=with_op, optional=1),
             Column("time", lambda branch, _: [Phrase(duration(branch.value.ms))], 8, align="right"),
             Column("share", self._share, 6, align="right"),
             bars,
@@ -115,12 +122,15 @@ def _name(branch: Branch[Timed], width: int) -> list[Phrase]:
     timed = branch.value
     if timed.kernel:
         return [branch.handle, Phrase(timed.name, "muted")]
-    return branch.labelled(Phrase(timed.name, "plain" if branch.depth == 0 else "muted"), width)
+    return branch.labelled(
+        Phrase(timed.name, "plain" if branch.depth == 0 else "muted"), width, timed.steps[0].op.partition("+")[0]
+    )
 
 
-def _op(branch: Branch[Timed], width: int) -> list[Phrase]:
+def _kind(with_op: bool, branch: Branch[Timed], width: int) -> list[Phrase]:
     timed = branch.value
-    text = f"× {len(timed.steps):,}" if timed.is_group else "kernel" if timed.kernel else timed.steps[0].op
+    op = timed.steps[0].op if with_op else ""
+    text = f"× {len(timed.steps):,}" if timed.is_group else "kernel" if timed.kernel else op
     return [Phrase(text, "muted")]
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from textual import events
-from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
@@ -32,20 +31,23 @@ class SheetView(LineView, can_focus=True):
         return "\n".join("".join(phrase.text for phrase in line.phrases).rstrip() for line in self._lines)
 
     def show(self, sheet: Sheet, keep_position: bool = False) -> None:
+        before = [self._line_at(y) for y in range(self.size.height)]
         self.sheet = sheet
         self._typeset()
-        if not keep_position:
-            self.scroll_to(y=0, animate=False, immediate=True)
+        top = min(self.scroll_offset.y, self.max_scroll_y) if keep_position else 0
+        self.scroll_to(y=top, animate=False, immediate=True)
+        for y, line in enumerate(before):
+            if line != self._line_at(y):
+                self.refresh_line(top + y)
 
-    def on_resize(self) -> None:
+    def fit_to_size(self) -> None:
         self._typeset()
 
     def _typeset(self) -> None:
         self._lines = typeset(self.sheet, self.line_width - 1) if self.line_width > 1 else []
         if self.size.height < min(ROOMY_HEIGHT, len(self._lines)) and not self.styles.is_auto_height:
             self._lines = [line for line in self._lines if line.phrases]
-        self.virtual_size = Size(0, len(self._lines))
-        self.refresh()
+        self.set_line_count(len(self._lines))
 
     def _line_at(self, y: int) -> Line:
         position = self.scroll_offset.y + y

@@ -20,8 +20,8 @@ class Switcher(Widget, Generic[Value], can_focus=True):
     Switcher { height: 1; width: 1fr; text-wrap: nowrap; link-style: none; link-color: $foreground 68%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "step(-1)", show=False),
-        Binding("right,space", "step(1)", show=False),
+        Binding("left", "step(-1)"),
+        Binding("right,space", "step(1)"),
     ]
 
     def __init__(self, labels: Mapping[Value, str], value: Value) -> None:

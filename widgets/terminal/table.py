@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.cache import LRUCache
 from textual.message import Message
 from textual.strip import Strip
 
@@ -17,6 +17,7 @@ from workbench.widgets.terminal.line_view import LineView
 Item = TypeVar("Item")
 
 _CURSOR_WIDTH = 1
+_ROWS_CACHED = 512
 _MARGIN = 2
 """Rows kept in view beyond the cursor."""
 
@@ -40,13 +41,13 @@ class Column(Generic[Item]):
 
 class Table(LineView, Generic[Item], can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)", "Up", show=False),
-        Binding("down,j", "move(1)", "Down", show=False),
-        Binding("pageup", "page(-1)", "Page up", show=False),
-        Binding("pagedown", "page(1)", "Page down", show=False),
-        Binding("home", "to_end(False)", "First", show=False),
-        Binding("end", "to_end(True)", "Last", show=False),
-        Binding("enter", "select", "Open", show=False),
+        Binding("up,k", "move(-1)"),
+        Binding("down,j", "move(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home", "to_end(False)"),
+        Binding("end", "to_end(True)"),
+        Binding("enter", "select"),
     ]
 
     class Highlighted(Message):
@@ -66,6 +67,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         self._columns: Sequence[Column[Item]] = ()
         self._when_empty = ""
         self._fitted: dict[int, list[tuple[Column[Item], int]]] = {}
+        self._cells: LRUCache[tuple[int, int], list[Phrase]] = LRUCache(_ROWS_CACHED)
 
     @property
     def current(self) -> Item | None:
@@ -81,8 +83,9 @@ class Table(LineView, Generic[Item], can_focus=True):
         """Replace the contents. The cursor stays at the same height on the screen where it can."""
         height = self.cursor - self.scroll_offset.y if self.cursor else self._page // 2
         self._columns, self.items, self._when_empty, self._fitted = columns, items, when_empty, {}
+        self._cells.clear()
         self.cursor = max(min(cursor, len(items) - 1), 0)
-        self.virtual_size = Size(0, len(items) + 1)
+        self.set_line_count(len(items) + 1)
         self._scroll(self.cursor - min(max(height, 0), self._page - 1))
         self.refresh()
         self.post_message(self.Highlighted())
@@ -107,7 +110,7 @@ class Table(LineView, Generic[Item], can_focus=True):
     def _scroll(self, top: int) -> None:
         self.scroll_to(y=max(min(top, len(self.items) - self._page), 0), animate=False, force=True, immediate=True)
 
-    def on_resize(self) -> None:
+    def fit_to_size(self) -> None:
         self._follow_cursor()
 
     def action_move(self, rows: int) -> None:
@@ -156,8 +159,10 @@ class Table(LineView, Generic[Item], can_focus=True):
         if y > 0 and row >= len(self.items):
             return self.paint(())
         under_cursor = y > 0 and row == self.cursor
-        phrases = [Phrase("▌" if under_cursor else " ", "accent")]
-        for column, width in self._fit_columns():
-            cell = column.cell(self.items[row], width) if y > 0 else [Phrase(column.title, "faint")]
-            phrases += [*fit(cell, width, column.align), Phrase(" " * column.gap)]
-        return self.paint(phrases, under_cursor)
+        key = (row if y > 0 else -1, self.line_width)
+        if (cells := self._cells.get(key)) is None:
+            cells = self._cells[key] = []
+            for column, width in self._fit_columns():
+                cell = column.cell(self.items[row], width) if y > 0 else [Phrase(column.title, "faint")]
+                cells += [*fit(cell, width, column.align), Phrase(" " * column.gap)]
+        return self.paint([Phrase("▌" if under_cursor else " ", "accent"), *cells], under_cursor)

@@ -43,7 +43,7 @@ class Schedule:
 
 
 class Timeline(LineView, can_focus=False):
-    DEFAULT_CSS = "Timeline { height: auto; overflow-y: hidden; }"
+    DEFAULT_CSS = "Timeline { height: 0; overflow: hidden hidden; }"
 
     @dataclass
     class Picked(Message):

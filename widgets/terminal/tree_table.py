@@ -26,18 +26,18 @@ class Branch(Generic[Value]):
         glyph = " " if self.children is None else "▾" if self.is_open else "▸"
         return Phrase(f"{'  ' * self.depth}{glyph} ", "muted")
 
-    def labelled(self, name: Phrase, width: int) -> list[Phrase]:
-        return [self.handle, Phrase(shorten(name.text, width - len(self.handle.text) - 1), name.tone)]
+    def labelled(self, name: Phrase, width: int, op: str | None = None) -> list[Phrase]:
+        return [self.handle, Phrase(shorten(name.text, width - len(self.handle.text) - 1, op), name.tone)]
 
 
 class TreeTable(Table[Branch[Value]]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "toggle_row", "Open or close", show=False),
-        Binding("right", "open_row", "Open", show=False),
-        Binding("left", "close_row", "Close", show=False),
+        Binding("space", "toggle_row"),
+        Binding("right", "open_row"),
+        Binding("left", "close_row"),
     ]
 
-    def lineage(self) -> Iterator[int]:
+    def _lineage(self) -> Iterator[int]:
         """The cursor's row, and then the rows that it lies under."""
         depth = None
         for row in range(self.cursor, -1, -1) if self.items else ():
@@ -63,7 +63,7 @@ class TreeTable(Table[Branch[Value]]):
             self.show(self._columns, [*self.items[:below], *children, *self.items[below:]], self.cursor)
 
     def action_close_row(self) -> None:
-        row = next((row for row in self.lineage() if self.items[row].is_open), None)
+        row = next((row for row in self._lineage() if self.items[row].is_open), None)
         if row is None:
             return
         branch = self.items[row]

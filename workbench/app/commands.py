@@ -11,7 +11,8 @@ from textual.screen import Screen
 
 
 def described_bindings(node: DOMNode) -> list[Binding]:
-    declared = (binding for kind in type(node).__mro__ for binding in vars(kind).get("BINDINGS", ()))
+    ours = (kind for kind in type(node).__mro__ if kind.__module__.startswith("workbench."))
+    declared = (binding for kind in ours for binding in vars(kind).get("BINDINGS", ()))
     return [binding for binding in declared if isinstance(binding, Binding) and binding.tooltip]
 
 
@@ -23,4 +24,5 @@ def palette_commands(screen: Screen[Any]) -> Iterator[SystemCommand]:
     for node in (screen.focused or screen).ancestors_with_self:
         for binding in described_bindings(node):
             run = partial(screen.app.run_action, binding.action, node)
-            yield SystemCommand(binding.tooltip, key_text(node, binding), run)
+            if binding.action != "command_palette":
+                yield SystemCommand(binding.tooltip, key_text(node, binding), run)

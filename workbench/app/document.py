@@ -11,7 +11,6 @@ import onnx_ir as ir
 
 from workbench.app.options import RunOptions
 from workbench.runtime.devices.device import Device
-from workbench.runtime.devices.selection import open_device
 from workbench.runtime.engine.engine import Engine
 from workbench.runtime.engine.inputs import Inputs, prepare_inputs
 from workbench.runtime.engine.profiler import profile
@@ -21,8 +20,10 @@ from workbench.runtime.model.loading import load
 from workbench.runtime.model.model import Model
 from workbench.runtime.planning.describing import describe_model, describe_source
 from workbench.runtime.planning.planner import Planned, make_plan
+from workbench.runtime.precision.analysis import analyze_precision
 from workbench.runtime.progress import Progress
 from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.precision import Precision
 from workbench.runtime.records.profile import Profile, TensorStatistics
 from workbench.runtime.records.saved import is_saved, plan_of, read_saved
 from workbench.runtime.records.target import Target
@@ -103,7 +104,7 @@ def planned_for(document: Document, target: Target, progress: Progress) -> Docum
 
 def set_up_run(planned: Planned, options: RunOptions) -> tuple[Device, Inputs]:
     inputs = prepare_inputs(planned.model, options.given, options.sizes, planned.plan.target.dims, options.seed)
-    return open_device(options.device.lower(), options.threads, options.tf32), inputs
+    return options.open_device(), inputs
 
 
 def measure(planned: Planned, options: RunOptions, progress: Progress) -> Profile:
@@ -114,6 +115,16 @@ def measure(planned: Planned, options: RunOptions, progress: Progress) -> Profil
 def profiled(document: Document, options: RunOptions, progress: Progress) -> Document:
     measured = measure(document.require_planned(), options, progress)
     return replace(document, index=PlanIndex(measured.plan, measured), outputs={})
+
+
+def preview_precision(document: Document, options: RunOptions, dtype: str, progress: Progress) -> tuple[Precision, str]:
+    """The preview, and what it ran on."""
+    planned = document.require_planned()
+    device, inputs = set_up_run(planned, options)
+    model, target = planned.model, planned.plan.target
+    return analyze_precision(
+        model, target, device, inputs, dtype, progress, max_trips=options.max_trips
+    ), device.description
 
 
 def summarize_outputs(document: Document, options: RunOptions, progress: Progress) -> dict[str, TensorStatistics]:

@@ -6,13 +6,11 @@ from textual.content import Content
 from textual.widgets import Static
 
 from workbench.app.document import Document
-from workbench.app.messages import plain
+from workbench.app.messages import MUTED, plain
 from workbench.runtime.wording import listed
 from workbench.widgets.formatting import counted, duration, printable
 from workbench.widgets.node_labels import engine_of
 from workbench.widgets.sheet import SEVERITY_MARKS
-
-_MUTED = "$foreground 68%"
 
 
 class Header(Vertical):
@@ -29,7 +27,9 @@ class Header(Vertical):
         self._document = document
         verdict, timing = _verdict(document), _timing(document)
         if self.screen.has_class("-narrow"):
-            verdict, timing = verdict + timing, Content()
+            width = max(self.size.width, 1)
+            fits = verdict.wrap(width)[-1].rstrip().cell_length + timing.cell_length <= width
+            verdict, timing = verdict + (timing if fits else "\n" + timing[1:]), Content()
         parts = {"model": _model(document), "target": _target(document), "verdict": verdict, "timing": timing}
         for name, content in parts.items():
             self.query_one(f".{name}", Static).update(content)
@@ -44,7 +44,7 @@ def _model(document: Document) -> Content:
     facts = [f"opset {model.opsets['']}"] if "" in model.opsets else []
     facts.append(counted(model.node_count, "node"))
     facts += ["weights absent"] * model.weights_absent + ["saved result"] * (document.model is None)
-    return plain(printable(model.name), "bold") + plain("".join(f" · {fact}" for fact in facts), _MUTED)
+    return plain(printable(model.name), "bold") + plain("".join(f" · {fact}" for fact in facts), MUTED)
 
 
 def _target(document: Document) -> Content:
@@ -56,7 +56,7 @@ def _target(document: Document) -> Content:
 
 def _verdict(document: Document) -> Content:
     if document.is_pending:
-        return plain("… Not planned yet. This is the file's own graph.", _MUTED)
+        return plain("… Not planned yet. This is the file's own graph.", MUTED)
     worst = next((finding.severity for finding in document.plan.findings if finding.severity != "info"), None)
     severity = "error" if document.plan.session_fails else worst
     glyph, style = (SEVERITY_MARKS[severity], f"$text-{severity}") if severity else ("✓", "$text-success")
@@ -68,5 +68,5 @@ def _timing(document: Document) -> Content:
     if (profile := document.profile) is None:
         return Content()
     return plain(f"   {duration(profile.latency_ms.median)}", "bold") + plain(
-        f" measured on {printable(engine_of(profile))}", _MUTED
+        f" measured on {printable(engine_of(profile))}", MUTED
     )

@@ -17,7 +17,6 @@ _LISTS = {
     "enter": "Open the row, or go to its node",
     "← → space": "Close and open a row",
     "tab": "Move between the list and the details. Blue names there can be clicked",
-    "^p": "Find any command by name",
 }
 _MORE_MARKS = {
     "! ✗": "a finding is rooted here",

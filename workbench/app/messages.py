@@ -8,6 +8,8 @@ from textual.notifications import SeverityLevel
 
 from workbench.widgets.formatting import printable
 
+MUTED = "$foreground 68%"
+
 _SECONDS_SHOWN = {"information": 4.0, "warning": 8.0, "error": 15.0}
 
 

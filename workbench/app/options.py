@@ -5,6 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from workbench.runtime.devices.device import Device
+from workbench.runtime.devices.selection import open_device
 from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS
 
 
@@ -19,3 +21,6 @@ class RunOptions:
     sizes: dict[str, int] = field(default_factory=dict)
     given: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Input values, by name. The others are generated."""
+
+    def open_device(self) -> Device:
+        return open_device(self.device.lower(), self.threads, self.tf32)

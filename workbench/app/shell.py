@@ -34,9 +34,10 @@ class WorkbenchApp(App[WorkbenchError]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "open", "open", tooltip="Open a model, or a saved plan or profile"),
         Binding("question_mark", "help", "help", tooltip="Show every key and mark"),
+        Binding("ctrl+p", "command_palette", "commands", tooltip="Find a command by name"),
         Binding("q", "quit", "quit", tooltip="Quit"),
-        Binding("ctrl+t", "switch_theme", show=False, tooltip="Switch between dark and light"),
-        Binding("ctrl+c", "quit", show=False, priority=True),
+        Binding("ctrl+t", "switch_theme", tooltip="Switch between dark and light"),
+        Binding("ctrl+c", "quit", priority=True),
     ]
 
     def __init__(self, path: Path | None, target: Target, options: RunOptions) -> None:

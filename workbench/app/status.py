@@ -5,7 +5,7 @@ import time
 from textual.widgets import Static
 
 from workbench.app.jobs import Jobs
-from workbench.app.messages import plain
+from workbench.app.messages import MUTED, plain
 from workbench.widgets.formatting import printable
 
 # Drawing takes the interpreter from the job, so it is kept rare.
@@ -38,6 +38,6 @@ class StatusLine(Static):
             + plain("  esc", "bold $text-primary")
             + plain(" cancel  ")
             + plain(printable(activity.title), "bold")
-            + plain(printable(f" {time.monotonic() - activity.started:.0f} s{stage}"), "$foreground 68%")
+            + plain(printable(f" {time.monotonic() - activity.started:.0f} s{stage}"), MUTED)
         )
         self.update(line, layout=False)

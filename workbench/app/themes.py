@@ -22,8 +22,6 @@ def _theme(name: str, dark: bool, grounds: tuple[str, str, str, str], inks: tupl
         accent=accent,
         variables={
             **{f"text-{role}": ink for role, ink in roles.items()},
-            "footer-key-foreground": primary,
-            "footer-background": surface,
             "block-cursor-background": f"{primary} 30%",
             "block-cursor-foreground": foreground,
             "scrollbar": f"{foreground} 22%",

@@ -30,6 +30,7 @@ class Workspace:
         self.changed: Signal[Document] = Signal(app, "document")
         self.watch = FileWatch()
         self._app = app
+        self._device_note = ""
 
     def _show(self, document: Document) -> None:
         self.document = document
@@ -91,7 +92,16 @@ class Workspace:
             document = await self.jobs.run("Profiling", partial(documents.profiled, self.document, chosen))
             self.options = chosen
             self._show(document)
+            await self._mention_conditions(document)
             outputs = await self.jobs.run("Reading values", partial(documents.summarize_outputs, document, chosen))
             self._show(replace(document, outputs=outputs))
 
         self.jobs.start("run", job)
+
+    async def _mention_conditions(self, document: Document) -> None:
+        if document.plan.session_fails:
+            tell(self._app, "ORT would refuse this model. The bundled engine ran it all the same.", "warning")
+        note = await self.jobs.run_quietly(lambda _: self.options.open_device().note)
+        if note and note != self._device_note:
+            self._device_note = note
+            tell(self._app, f"Ran on NumPy. {note}")

@@ -22,14 +22,15 @@ def test_a_shortened_name_keeps_its_layer_and_its_end():
     name = "/encoder/layer.3/attention/self/query/MatMul"
     assert shorten(name, 60) == name
     assert shorten(name, 24) == "…layer.3…query/MatMul"
+    assert shorten(name, 24, op="MatMul") == "…layer.3…self/query"
 
 
 def test_a_long_name_wraps_at_slashes():
     assert wrap("encoder/layer.3/attention", 18) == ["encoder/layer.3/", "attention"]
 
 
-def test_bars_are_in_eighths():
-    assert [bar(share, 4).text for share in (0, 0.375, 1)] == ["", "█▌", "████"]
+def test_bars_are_in_halves():
+    assert [bar(share, 4).text for share in (0, 0.375, 1)] == ["", "━╸", "━━━━"]
 
 
 def test_a_rare_value_still_shows_in_a_histogram():

@@ -8,6 +8,7 @@ import pytest
 from tests.workbench.app.driver import opened, write_model
 from workbench.app import document as documents
 from workbench.app.screens.start import StartScreen
+from workbench.runtime.providers.releases import known_releases
 from workbench.runtime.records.saved import read_saved
 
 RELU = "g (float[n,4] x) => (float[n,4] y) { [first] a = Relu(x) [second] y = Neg(a) }"
@@ -57,7 +58,7 @@ async def test_what_if_changes_the_plan_and_keeps_the_place(model):
         await app.press("down", "down", "t", "left", "down", "left", "down", "left", "down", "7", "enter")
         target = app.document.plan.target
         assert (target.ep, target.level, target.dims) == (("cpu",), "extended", {"n": 7})
-        assert target.ort != "1.32.0"
+        assert target.ort == known_releases()[-2]
         assert app.at == "second"
         assert "f32[7,4]" in app.screen
 
@@ -87,11 +88,12 @@ async def test_the_graph_shows_while_planning_and_escape_cancels(model, held_pla
         app.app.workspace.open(model)
         await until(app, lambda: "Holding" in app.screen and "second" in app.screen)
         assert "Not planned yet" in app.screen
+        await until(app, lambda: "Model input" in app.screen)
         await app.press("escape")
         assert app.document.is_pending
         held_planner.set()
         await app.press("t", "enter")
-        assert "CUDA" in app.details + app.screen.partition("Planned graph")[2]
+        assert "CUDA" in app.screen.partition("Planned graph")[2]
 
 
 async def test_quitting_stops_the_work_in_progress(model, held_planner):

@@ -1,11 +1,14 @@
 """The snapshots are the screen's characters, drawn from a fixed record. Renew them with --snapshot-update."""
 
+from typing import get_args
+
 import onnx
 import pytest
 from onnx import TensorProto, helper
 from textual.color import Color
 
 from tests.workbench.app.driver import opened
+from workbench.widgets.sheet import Tone
 
 
 @pytest.mark.parametrize(
@@ -69,12 +72,15 @@ async def test_every_tone_can_be_read_in_both_themes(saved):
     async with opened(saved) as app:
         for dark in (True, False):
             assert app.app.current_theme.dark == dark
-            table = app.graph.table
-            for tone in (name for name in table.COMPONENT_CLASSES if name.startswith("tone")):
-                style = table.get_component_rich_style(tone)
+            for tone in get_args(Tone):
+                style = app.graph.table.style_of(tone)
                 low, high = sorted(luminance(Color.from_rich_color(each)) for each in (style.color, style.bgcolor))
-                assert (high + 0.05) / (low + 0.05) >= (3 if tone.endswith("faint") else 4.5), tone
+                assert (high + 0.05) / (low + 0.05) >= (3 if tone == "faint" else 4.5), tone
+            assert (luminance(Color.from_rich_color(style.bgcolor)) < 0.5) == dark
             await app.press("ctrl+t")
+        for app.app.theme in ("nord", "ansi-dark"):
+            await app.settle()
+            assert "MaxPool" in app.screen
 
 
 async def test_a_tiny_terminal_breaks_nothing(saved):
@@ -83,3 +89,11 @@ async def test_a_tiny_terminal_breaks_nothing(saved):
         await app.pilot.resize_terminal(130, 40)
         await app.settle()
         assert "Model output" in app.screen
+
+
+async def test_a_key_hint_can_be_clicked_and_long_details_scroll(saved):
+    async with opened(saved, size=(80, 24)) as app:
+        await app.click("s source")
+        assert "Source graph" in app.screen
+        await app.press("tab", "end")
+        assert "Outputs" in app.screen

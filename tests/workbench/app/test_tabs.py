@@ -53,7 +53,7 @@ async def test_a_click_on_the_timeline_finds_the_step(saved):
 
 async def test_a_saved_result_says_what_needs_the_model(saved):
     async with opened(saved) as app:
-        await app.press("t", "r", "6")
+        await app.press("t", "r", "7")
         assert app.told.count("Press o and open fixed.onnx") == 2
         assert "needs the model" in app.screen
 
@@ -76,10 +76,19 @@ async def test_a_fusion_is_weighed_and_turned_off_and_on(samples):
 
 async def test_compare_shows_targets_in_columns_and_adopts_one(samples):
     async with opened(samples["elu_opset22"]) as app:
-        await app.press("6")
+        await app.press("7")
         assert [summary.target.ep[0] for summary in app.tab.summaries] == ["cuda", "qnn", "dml", "cpu"]
         assert app.tab.summaries[0].copies == 6
         await app.press("left", "u")
         assert app.document.plan.target.ep == ("cpu",)
         await app.press("v", "v")
         assert "extended" in app.screen
+
+
+async def test_precision_leads_to_the_first_harmful_node(samples):
+    async with opened(samples["float16_overflow"]) as app:
+        await app.press("6", "p")
+        result = app.tab.result
+        assert "float16 is broken · measured on NumPy" in app.screen
+        await app.press("enter")
+        assert app.at == result.first_harmful

@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """Answers None when it is closed."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
     hint = "esc close"
 
     def __init__(self, heading: str) -> None:
@@ -43,9 +43,9 @@ class Form(Dialog[Answer]):
 
     hint = "arrows choose · enter confirm · esc cancel"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "confirm", show=False),
-        Binding("up", "app.focus_previous", show=False, priority=True),
-        Binding("down", "app.focus_next", show=False, priority=True),
+        Binding("enter", "confirm"),
+        Binding("up", "app.focus_previous", priority=True),
+        Binding("down", "app.focus_next", priority=True),
     ]
     CONFIRM: ClassVar[str]
 

@@ -5,13 +5,13 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, TabbedContent, Tabs
+from textual.widgets import TabbedContent, Tabs
 
 from workbench.app import reviews
 from workbench.app.document import Document
 from workbench.app.header import Header
+from workbench.app.key_hints import KeyHints
 from workbench.app.messages import tell
 from workbench.app.screens.run_options import RunDialog
 from workbench.app.screens.target import TargetDialog
@@ -22,12 +22,13 @@ from workbench.app.tabs.compare import CompareTab
 from workbench.app.tabs.findings import FindingsTab
 from workbench.app.tabs.fusions import FusionsTab
 from workbench.app.tabs.graph import GraphTab
+from workbench.app.tabs.precision import PrecisionTab
 from workbench.app.tabs.profile import ProfileTab
 from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.errors import WorkbenchError
 
-TABS = (GraphTab, FindingsTab, FusionsTab, CastsTab, ProfileTab, CompareTab)
+TABS = (GraphTab, FindingsTab, FusionsTab, CastsTab, ProfileTab, PrecisionTab, CompareTab)
 
 
 class ModelScreen(Screen[None]):
@@ -35,18 +36,15 @@ class ModelScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("t", "target", "target", tooltip="Change the provider, release, level or dims"),
         Binding("r", "run", "run", tooltip="Run and profile on the bundled engine"),
-        Binding("R", "run_with_options", show=False, tooltip="Choose sizes, device and threads, and run"),
+        Binding("R", "run_with_options", tooltip="Choose sizes, device and threads, and run"),
         Binding("n", "netron", "Netron", tooltip="Open the graph in Netron"),
-        Binding("N", "netron_around", show=False, tooltip="Open this node's neighbourhood in Netron"),
+        Binding("N", "netron_around", tooltip="Open this node's neighbourhood in Netron"),
         Binding("e", "export", "export", tooltip="Export a report"),
-        Binding("D", "diff", show=False, tooltip="Diff against another model or saved result"),
-        Binding("C", "check", show=False, tooltip="Check the plan as the CI gate would"),
-        Binding("ctrl+r", "reload", show=False, tooltip="Read the file again"),
-        Binding("escape", "cancel", show=False, tooltip="Cancel the work in progress"),
-        *(
-            Binding(str(n), f"show_tab({n - 1})", show=False, tooltip=f"Show {tab.TITLE}")
-            for n, tab in enumerate(TABS, 1)
-        ),
+        Binding("D", "diff", tooltip="Diff against another model or saved result"),
+        Binding("C", "check", tooltip="Check the plan as the CI gate would"),
+        Binding("ctrl+r", "reload", tooltip="Read the file again"),
+        Binding("escape", "cancel", tooltip="Cancel the work in progress"),
+        *(Binding(str(n), f"show_tab({n - 1})", tooltip=f"Show {tab.TITLE}") for n, tab in enumerate(TABS, 1)),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -64,7 +62,7 @@ class ModelScreen(Screen[None]):
         yield Header()
         with self._tabbed:
             yield from self.tabs
-        yield Footer(compact=True)
+        yield KeyHints(self, self.app, classes="footer")
         yield StatusLine(self.workspace.jobs)
 
     def on_mount(self) -> None:
@@ -79,7 +77,7 @@ class ModelScreen(Screen[None]):
         self.query_one(Header).show(document)
         for tab in self.tabs:
             count = tab.count(document)
-            self._tabbed.get_tab(tab).label = Content.assemble(tab.TITLE, (f" {count:,}" if count else "", "dim"))
+            self._tabbed.get_tab(tab).label = f"{tab.TITLE} {count:,}" if count else tab.TITLE
         self.tab.catch_up()
 
     @on(TabbedContent.TabActivated)
@@ -88,13 +86,8 @@ class ModelScreen(Screen[None]):
         self.tab.focus_list()
 
     def action_show_tab(self, position: int) -> None:
-        # Focus goes first: a tab whose widget holds the focus would bring itself back.
-        self.set_focus(None)
         self._tabbed.active = self.tabs[position].id or ""
         self._enter_tab()
-
-    async def action_tab_action(self, action: str) -> None:
-        await self.app.run_action(action, self.tab)
 
     @on(BaseTab.GoTo)
     def _go_to(self, event: BaseTab.GoTo) -> None:

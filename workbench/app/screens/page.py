@@ -14,8 +14,8 @@ class PageDialog(Dialog[bool]):
     """With an offer, Enter answers True."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q,question_mark", "dismiss(None)", show=False),
-        Binding("enter", "dismiss(True)", show=False),
+        Binding("q,question_mark", "dismiss(None)"),
+        Binding("enter", "dismiss(True)"),
     ]
 
     def __init__(self, heading: str, sheet: Sheet, offer: str | None = None) -> None:

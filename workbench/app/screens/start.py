@@ -7,18 +7,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
-from workbench.app.messages import plain
+from workbench.app.key_hints import KeyHints
+from workbench.app.messages import MUTED, plain
 from workbench.app.status import StatusLine
 from workbench.app.workspace import Workspace
 from workbench.sample_models.catalog import SAMPLES
 
-_MUTED = "$foreground 68%"
-
 
 class StartScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel")]
 
     def __init__(self, workspace: Workspace, offer_samples: bool) -> None:
         super().__init__()
@@ -28,11 +27,11 @@ class StartScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         with Vertical(id="welcome"):
             yield Static(plain("ONNX Workbench", "bold $text-primary"))
-            yield Static(plain("What falls off your GPU or NPU under ONNX Runtime, why, and how to fix it.", _MUTED))
-            samples = (plain(sample.name, "bold") + plain(f"\n{sample.shows}", _MUTED) for sample in SAMPLES)
-            own = plain("Open a file…", "bold") + plain("\nYour own model, or a saved plan or profile", _MUTED)
+            yield Static(plain("What falls off your GPU or NPU under ONNX Runtime, why, and how to fix it.", MUTED))
+            samples = (plain(sample.name, "bold") + plain(f"\n{sample.shows}", MUTED) for sample in SAMPLES)
+            own = plain("Open a file…", "bold") + plain("\nYour own model, or a saved plan or profile", MUTED)
             yield OptionList(own, *samples, compact=True)
-        yield Footer(compact=True)
+        yield KeyHints(self, self.app, classes="footer")
         yield StatusLine(self._workspace.jobs)
 
     @on(OptionList.OptionSelected)

@@ -49,10 +49,10 @@ def _outcome(summary: TargetSummary) -> Phrase:
 class CompareTab(BaseTab):
     TITLE = "Compare"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "vary", "vary", show=False, tooltip="Compare providers, releases or levels"),
-        Binding("right", "step(1)", "column", show=False, key_display="← →", tooltip="Read about the next target"),
-        Binding("left", "step(-1)", show=False),
-        Binding("u", "adopt", "use it", show=False, tooltip="Make this column the target"),
+        Binding("v", "vary", "vary", tooltip="Compare providers, releases or levels"),
+        Binding("right", "step(1)", "column", key_display="← →", tooltip="Read about the next target"),
+        Binding("left", "step(-1)"),
+        Binding("u", "adopt", "use it", tooltip="Make this column the target"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:

@@ -40,6 +40,7 @@ COLUMNS: list[Column[Finding]] = [
 
 class FindingsTab(BaseTab):
     TITLE = "Findings"
+    SHOWS_TIMES = True
 
     def __init__(self, workspace: Workspace) -> None:
         self.table: Table[Finding] = Table()

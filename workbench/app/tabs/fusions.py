@@ -10,6 +10,7 @@ from textual import on
 from textual.binding import Binding, BindingType
 
 from workbench.app.document import Document
+from workbench.app.messages import tell
 from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.app.worth import Worth, measure_worth
@@ -52,15 +53,14 @@ def rules_of(plan: Plan) -> list[Rule]:
 class FusionsTab(BaseTab):
     TITLE = "Fusions"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("x", "toggle_rule", "off/on", show=False, tooltip="Turn this rule off, or on again, and plan anew"),
-        Binding("w", "weigh_rule", "worth", show=False, tooltip="Profile with this rule and without it"),
+        Binding("x", "toggle_rule", "off/on", tooltip="Turn this rule off, or on again, and plan anew"),
+        Binding("w", "weigh_rule", "worth", tooltip="Profile with this rule and without it"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
         self.table: TreeTable[Entry] = TreeTable()
         super().__init__(workspace, self.table)
         self.worth: dict[str, Worth] = {}
-        self._plan: Plan | None = None
 
     @property
     def rule(self) -> str | None:
@@ -71,10 +71,7 @@ class FusionsTab(BaseTab):
         return len(document.plan.fusions)
 
     def fill(self, document: Document) -> None:
-        plan = document.plan
-        if plan is self._plan:
-            return
-        self._plan, self.worth = plan, {}
+        plan, self.worth = document.plan, {}
         misses = counted(len(plan.near_misses), "near miss", "near misses")
         self.summarize(f"{counted(len(plan.fusions), 'fusion')} and {misses}, predicted")
         rules = rules_of(plan)
@@ -143,7 +140,10 @@ class FusionsTab(BaseTab):
         async def job(rule: str) -> None:
             work = partial(measure_worth, self.workspace.document, rule, self.workspace.options)
             self.worth[rule] = await self.workspace.jobs.run(f"Weighing {rule}", work)
-            self.table.move_to(list(self.table.lineage())[-1])
+            entries = (branch.value for branch in self.table.items)
+            rows = (row for row, entry in enumerate(entries) if isinstance(entry, Rule) and entry.name == rule)
+            self.table.move_to(next(rows, 0))
+            tell(self.app, f"{rule}: {self.worth[rule].verdict}")
             self.details.show(self.describe())
 
         if rule := self.rule:

@@ -23,30 +23,31 @@ from workbench.widgets.terminal.table import Table
 
 
 class SearchBox(Input):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "submit", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "submit")]
 
 
 class GraphTab(GraphCanvas):
     TITLE = "Graph"
+    SHOWS_TIMES = True
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "search", "search", show=False, tooltip="Search and filter the nodes"),
-        Binding("full_stop", "next_match(1)", show=False, tooltip="Go to the next match"),
-        Binding("comma", "next_match(-1)", show=False, tooltip="Go to the previous match"),
-        Binding("right_square_bracket", "next_finding(1)", "finding", show=False, tooltip="Go to the next finding"),
-        Binding("left_square_bracket", "next_finding(-1)", show=False, tooltip="Go to the previous finding"),
-        Binding("p", "producer", show=False, tooltip="Go to a producer"),
-        Binding("c", "consumer", show=False, tooltip="Go to a consumer"),
-        Binding("b", "back", show=False, tooltip="Go back to before the last jump"),
-        Binding("s", "switch_graph", "source", show=False, tooltip="Switch between the planned and source graphs"),
-        Binding("h", "toggle_shapes", "shapes", show=False, tooltip="Hide or show shape arithmetic"),
-        Binding("z", "overview", "fold", show=False, tooltip="Fold the graph to an overview, or unfold it all"),
-        Binding("minus", "fold_all(-1)", show=False, tooltip="Fold every scope by one level"),
-        Binding("plus,equals_sign", "fold_all(1)", show=False, tooltip="Unfold every scope by one level"),
-        Binding("left", "fold", show=False, tooltip="Fold this scope"),
-        Binding("right", "open", show=False, tooltip="Unfold this scope, or step into this node's bodies"),
-        Binding("backspace", "step_out", show=False, tooltip="Step out of this body"),
-        Binding("space", "toggle_fold", show=False),
-        Binding("escape", "end_search", show=False),
+        Binding("slash", "search", "search", tooltip="Search and filter the nodes"),
+        Binding("full_stop", "next_match(1)", tooltip="Go to the next match"),
+        Binding("comma", "next_match(-1)", tooltip="Go to the previous match"),
+        Binding("right_square_bracket", "next_finding(1)", "finding", tooltip="Go to the next finding"),
+        Binding("left_square_bracket", "next_finding(-1)", tooltip="Go to the previous finding"),
+        Binding("p", "producer", tooltip="Go to a producer"),
+        Binding("c", "consumer", tooltip="Go to a consumer"),
+        Binding("b", "back", tooltip="Go back to before the last jump"),
+        Binding("s", "switch_graph", "source", tooltip="Switch between the planned and source graphs"),
+        Binding("h", "toggle_shapes", "shapes", tooltip="Hide or show shape arithmetic"),
+        Binding("z", "overview", "fold", tooltip="Fold the graph to an overview, or unfold it all"),
+        Binding("minus", "fold_all(-1)", tooltip="Fold every scope by one level"),
+        Binding("plus,equals_sign", "fold_all(1)", tooltip="Unfold every scope by one level"),
+        Binding("left", "fold", tooltip="Fold this scope"),
+        Binding("right", "open", tooltip="Unfold this scope, or step into this node's bodies"),
+        Binding("backspace", "step_out", tooltip="Step out of this body"),
+        Binding("space", "toggle_fold"),
+        Binding("escape", "end_search"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -186,7 +187,7 @@ class GraphTab(GraphCanvas):
     def action_search(self) -> None:
         self.remove_class("-zoomed")
         self.search_box.display = True
-        self.search_box.focus()
+        self.screen.set_focus(self.search_box)
         self._filter()
 
     @on(Input.Changed)

@@ -118,7 +118,9 @@ class GraphCanvas(BaseTab):
     def describe(self) -> Sheet:
         if self.drawn is None or self.row is None:
             return ()
-        return describe_row(self.drawn.index, self.drawn.graph, self.row, self.document.statistics(self.view.planned))
+        return describe_row(
+            self.drawn.index, self.drawn.graph, self.row, self.document.statistics(self.drawn.view.planned)
+        )
 
     @on(Table.Highlighted)
     def _note_place(self) -> None:

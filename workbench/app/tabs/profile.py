@@ -32,9 +32,10 @@ def _after(current: Choice, choices: Sequence[Choice]) -> Choice:
 
 class ProfileTab(BaseTab):
     TITLE = "Profile"
+    SHOWS_TIMES = True
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("g", "regroup", "group", show=False, tooltip="Group by op, scope or provider, or not at all"),
-        Binding("s", "reorder", "sort", show=False, tooltip="Sort by time, start, name or rate"),
+        Binding("g", "regroup", "group", tooltip="Group by op, scope or provider, or not at all"),
+        Binding("s", "reorder", "sort", tooltip="Sort by time, start, name or rate"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -60,7 +61,7 @@ class ProfileTab(BaseTab):
     async def _list(self, profile: Profile) -> None:
         rows = await in_background(partial(ProfileRows, profile, self.grouping, self.order))
         grouped = f"By {self.grouping}" if self.grouping else "Each step"
-        self.summarize(f"{grouped}, in order of {self.order} · {measured_on(profile)}")
+        self.summarize(f"{grouped}, {ORDERS[self.order].words} · {measured_on(profile)}")
         self.timeline.show(rows.schedule)
         self.table.show(rows.columns, rows.roots)
 

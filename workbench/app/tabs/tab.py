@@ -7,15 +7,16 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
-from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static, TabPane
 
-from workbench.app.commands import described_bindings, key_text
 from workbench.app.document import Document
+from workbench.app.key_hints import KeyHints
 from workbench.app.messages import plain, tell
 from workbench.app.workspace import Workspace
+from workbench.runtime.records.plan import Plan
+from workbench.runtime.records.profile import Profile
 from workbench.widgets.formatting import printable
 from workbench.widgets.plan_index import Place, PlanIndex
 from workbench.widgets.sheet import Sheet
@@ -27,9 +28,11 @@ class BaseTab(TabPane):
     """It is filled when it is first seen after the document changes."""
 
     TITLE: ClassVar[str]
+    SHOWS_TIMES: ClassVar[bool] = False
+    """Whether a run, and not only a new plan, gives it something new to list."""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("i", "zoom", show=False, tooltip="Give the details the whole tab, or put them back"),
-        Binding("y", "copy_details", show=False, tooltip="Copy the details"),
+        Binding("i", "zoom", tooltip="Give the details the whole tab, or put them back"),
+        Binding("y", "copy_details", tooltip="Copy the details"),
     ]
 
     class GoTo(Message):
@@ -46,7 +49,7 @@ class BaseTab(TabPane):
         self.details = SheetView()
         self._table = table
         self._summary = Static(classes="summary")
-        self._filled_from: PlanIndex | None = None
+        self._filled_from: Plan | Profile | None = None
 
     @property
     def index(self) -> PlanIndex:
@@ -55,7 +58,7 @@ class BaseTab(TabPane):
     def compose(self) -> ComposeResult:
         with Horizontal(classes="toolbar"):
             yield self._summary
-            yield Static(self._keys(), classes="keys")
+            yield KeyHints(self)
         yield from self.above_table()
         with Container(classes="panes"):
             yield self._table
@@ -64,30 +67,20 @@ class BaseTab(TabPane):
     def above_table(self) -> Sequence[Widget]:
         return ()
 
-    def _keys(self) -> Content:
-        """The tab's own keys that have a short description."""
-        hints = (
-            (
-                plain(key_text(self, binding), "$text-primary") + plain(f" {binding.description}", "$foreground 68%")
-            ).stylize(f"@click=screen.tab_action({binding.action!r})")
-            for binding in described_bindings(self)
-            if binding.description
-        )
-        return Content("  ").join(hints)
-
     def summarize(self, text: str) -> None:
         self._summary.update(plain(printable(text)), layout=False)
 
     def catch_up(self) -> None:
         self.document = self.workspace.document
-        if self._filled_from is not self.index:
-            self._filled_from = self.index
+        result = self.document.result if self.SHOWS_TIMES else self.document.plan
+        if self._filled_from is not result:
+            self._filled_from = result
             self.fill(self.document)
         else:
             self.details.show(self.describe(), keep_position=True)
 
     def focus_list(self) -> None:
-        (self.details if self.has_class("-zoomed") else self._table).focus()
+        self.screen.set_focus(self.details if self.has_class("-zoomed") else self._table, scroll_visible=False)
 
     def fill(self, document: Document) -> None:
         raise NotImplementedError
