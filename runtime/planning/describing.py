@@ -36,14 +36,14 @@ def describe_model(model: Model) -> ModelInfo:
     constants = (node.attributes.get("value") for node in nodes if node.op_type == "Constant")
     weights += [found.value for found in constants if found and found.type is ir.AttributeType.TENSOR]
     tensors = [tensor for tensor in weights if tensor is not None]
-    shapes = [tensor.shape.numpy() for tensor in tensors]
+    shapes = [tuple(tensor.shape.numpy()) for tensor in tensors]
     return ModelInfo(
         name=model.name,
         ir_version=model.ir.ir_version,
         opsets=dict(model.ir.opset_imports),
         producer=" ".join(filter(None, (model.ir.producer_name, model.ir.producer_version))),
         node_count=len(nodes),
-        parameter_count=sum(map(math.prod, shapes)),
+        parameter_count=sum(math.prod(shape) for shape in shapes),
         weight_bytes=sum(_byte_count(tensor.dtype, shape) or 0 for tensor, shape in zip(tensors, shapes, strict=True)),
         weights_absent=any(map(is_absent, tensors)),
     )

@@ -10,6 +10,7 @@ from workbench.runtime.records.plan import Reason
 from workbench.runtime.rewrites.matching import attribute, feeder, only_reader, operand, yields_output
 from workbench.runtime.rewrites.ordering import feeders
 from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.facts import fact_of
 from workbench.runtime.shapes.values import bodies_of, element_type, is_constant, static_shape
 
 FLOAT16_CAST = "float16_cast"
@@ -74,7 +75,7 @@ def _is_isolated(graph: WorkingGraph, node: ir.Node) -> bool:
     if not all(map(_needs_casts, neighbours)):
         return False
     inputs, outputs = (
-        ["float32" if _is_half(value) else value and type_name(value.type) for value in values]
+        ["float32" if _is_half(value) else type_name(fact_of(value).type) for value in values]
         for values in (node.inputs, node.outputs)
     )
     return isinstance(find_signature(release, "cpu", node.domain, node.op_type, opset, inputs, outputs), Match)

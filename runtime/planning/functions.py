@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 import onnx_ir as ir
@@ -15,6 +16,9 @@ from workbench.runtime.rewrites.inlining import inline_function
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.inference import type_proto
 from workbench.runtime.shapes.standard import default_attributes, onnx_schema
+
+_Schema: TypeAlias = Any
+"""An `onnx.defs.OpSchema`, whose type stubs leave out its function bodies."""
 
 
 class Expander:
@@ -54,6 +58,7 @@ class Expander:
                 self._added += len(function)
                 if self._added > MAX_NODES:
                     raise ModelError(f"The model's functions expand to over {MAX_NODES:,} nodes, the limit.")
+                graph.inference.problems.pop(node, None)
                 inline_function(graph, node, function, default_attributes(node.domain, node.op_type, opset))
         graph.settle()
         return graph.edits != edits
@@ -61,7 +66,7 @@ class Expander:
     def _function_of(self, node: ir.Node, opset: int) -> ir.Function | None:
         if self._is_call(node):
             return self._local_functions[node.op_identifier()]
-        schema = onnx_schema(node.domain, node.op_type, opset)
+        schema: _Schema = onnx_schema(node.domain, node.op_type, opset)
         if not self._graph.version(node) or node in self._graph.inference.problems:
             return None
         if schema is None:
@@ -72,7 +77,7 @@ class Expander:
 
 
 @functools.cache
-def _fixed_function(schema: onnx.defs.OpSchema, opset: int) -> ir.Function | None:
+def _fixed_function(schema: _Schema, opset: int) -> ir.Function | None:
     """ORT takes a body only if each op in it means at the model's opset what it meant when the body was written."""
     written = max((version for version in schema.function_opset_versions if version <= opset), default=None)
     if written is None:
@@ -85,7 +90,7 @@ def _fixed_function(schema: onnx.defs.OpSchema, opset: int) -> ir.Function | Non
     return ir.serde.deserialize_function(proto)
 
 
-def _built_function(node: ir.Node, schema: onnx.defs.OpSchema, opset: int) -> ir.Function | None:
+def _built_function(node: ir.Node, schema: _Schema, opset: int) -> ir.Function | None:
     written = max(
         (version for version in schema.context_dependent_function_opset_versions if version <= opset), default=0
     )

@@ -59,7 +59,7 @@ def unplaced_refusals(graph: WorkingGraph) -> Iterator[Finding]:
             if noted.ep is not None:
                 continue
             miss = find_kernel(graph.target, "cpu", node, graph.opsets)
-            texts = [noted.reason and noted.reason.text, miss.text if isinstance(miss, Miss) else None]
+            texts = [noted.reason.text if noted.reason else None, miss.text if isinstance(miss, Miss) else None]
             text = " ".join(dict.fromkeys(filter(None, texts)))
             noted.ep, noted.reason = "cpu", Reason("no_kernel_anywhere", text)
             if graph.version(node):  # An unknown op has been refused already.

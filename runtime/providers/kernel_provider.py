@@ -51,12 +51,15 @@ class KernelProvider(ExecutionProvider):
             if isinstance(found, Miss):
                 verdicts[node] = found.reason
             else:
-                objection = self.objection(node)
+                objection = self._is_valid(node) and self.objection(node)
                 verdicts[node] = Reason("declined", objection) if objection else found
         if self.memory:
             kernels = {node: verdict for node, verdict in verdicts.items() if isinstance(verdict, Match)}
             verdicts.update(host_preferred(self.graph.nodes(body), kernels, PROVIDER_LABELS[self.name]))
         return verdicts
+
+    def _is_valid(self, node: ir.Node) -> bool:
+        return node not in self.graph.inference.problems
 
     def _bind(self, node: ir.Node) -> None:
         found = self.lookup(node)
@@ -67,5 +70,5 @@ class KernelProvider(ExecutionProvider):
             return
         noted = notes(node)
         noted.kernel, noted.host_inputs, noted.host_outputs = found.text, found.host_inputs, found.host_outputs
-        if failure := self.failure(node):
+        if self._is_valid(node) and (failure := self.failure(node)):
             self.refusals.append(refusal("kernel_fails", failure, [node]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import onnx_ir as ir
@@ -82,7 +83,7 @@ class Copier:
 def set_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
     value.const_value = tensor
     value.type = ir.TensorType(tensor.dtype)
-    value.shape = tensor.shape
+    value.shape = cast(ir.Shape, tensor.shape)
 
 
 def _make_constant(outputs: list[ir.Value], attributes: list[ir.Attr]) -> bool:

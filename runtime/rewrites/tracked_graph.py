@@ -5,6 +5,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from workbench.runtime.providers.releases import release_for
 from workbench.runtime.records.target import Target
 from workbench.runtime.rewrites.copying import Copier, set_constant
 from workbench.runtime.rewrites.history import History
@@ -122,7 +123,6 @@ class TrackedGraph:
 
     def adopt(self, node: ir.Node) -> None:
         """Take in a node that was just put into a graph, and infer its types."""
-        self.opsets.setdefault(node.domain, 1)
         self._enrol(node)
         self.touch(node)
         self.update_shapes(node)
@@ -172,6 +172,8 @@ class TrackedGraph:
                 outputs[place] = new
 
     def _enrol(self, node: ir.Node) -> None:
+        if node.domain not in self.opsets:  # ORT takes a domain that is not imported at its newest opset.
+            self.opsets[node.domain] = release_for(self.target).opsets.get(node.domain, 1)
         self._order.welcome(node)
         self._stale.add(node)
         for body in bodies_of(node):

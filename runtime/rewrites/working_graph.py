@@ -124,13 +124,14 @@ class WorkingGraph(TrackedGraph):
             keeper.outputs[0].type = keeper.outputs[0].shape = None
         self.replace([keeper, *absorbed], [keeper], {absorbed[-1].outputs[0]: keeper.outputs[0]} if follows else {})
 
-    def merge(self, duplicate: ir.Node, keeper: ir.Node) -> None:
-        """Remove a node that computes what the keeper does."""
-        for before, after in zip(duplicate.outputs, keeper.outputs, strict=False):
-            self.redirect(before, after)
-        notes(keeper).origin += notes(duplicate).origin
-        self.history.succeeded(duplicate, [keeper])
-        self.remove(duplicate)
+    def merge(self, duplicates: Sequence[ir.Node], keeper: ir.Node) -> None:
+        """Remove nodes that compute what the keeper does."""
+        notes(keeper).origin = origin_of([keeper, *duplicates])
+        for duplicate in duplicates:
+            for before, after in zip(duplicate.outputs, keeper.outputs, strict=False):
+                self.redirect(before, after)
+            self.history.succeeded(duplicate, [keeper])
+            self.remove(duplicate)
 
     def fold(self, node: ir.Node, results: Sequence[ir.TensorProtocol]) -> None:
         """Put constants in the place of a node, and remove what fed only it."""

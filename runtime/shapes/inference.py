@@ -9,10 +9,12 @@ import onnx_ir as ir
 
 from workbench.runtime.providers.operators import Schema
 from workbench.runtime.providers.releases import release_for
+from workbench.runtime.providers.type_names import type_name
 from workbench.runtime.records.target import Target
 from workbench.runtime.shapes import contrib, control_flow, propagation
 from workbench.runtime.shapes.facts import UNKNOWN, Fact, refine
 from workbench.runtime.shapes.standard import onnx_schema
+from workbench.runtime.shapes.validity import schema_fault
 from workbench.runtime.shapes.values import (
     Array,
     as_tensor,
@@ -43,6 +45,7 @@ class Inference:
         self._opsets = opsets
         self._release = release_for(target)
         self._propagates = target.release >= propagation.SINCE
+        self._schemas: dict[tuple[str, str], Schema | None] = {}
         self._answers: dict[Hashable, Sequence[Fact] | str] = {}
 
     def schema_version(self, node: ir.Node) -> int:
@@ -52,17 +55,19 @@ class Inference:
     def infer(self, node: ir.Node, update_body: control_flow.UpdateBody) -> list[ir.Value]:
         """Refine the node's results, and return those of which more is now known."""
         opset = self._opsets.get(node.domain, 1)
-        schema = onnx_schema(node.domain, node.op_type, opset)
-        if bodies_of(node):
-            facts = control_flow.infer(node, opset, update_body)
-        elif (
-            schema is None
-            or schema.deprecated
-            or any(value is not None and value.type is None for value in node.inputs)
-        ):
-            facts = self._by_schema(node)
-        else:
+        own = self._schema(node)
+        # The installed onnx may have a newer version of the op than the release does.
+        is_loaded = own is not None and opset <= self._release.opsets.get(node.domain, opset)
+        schema = onnx_schema(node.domain, node.op_type, own.since if own and is_loaded else opset)
+        is_typed = all(value is None or value.type is not None for value in node.inputs)
+        if schema is not None and not schema.deprecated and is_typed and not bodies_of(node):
             facts = self._standard(node, schema)
+        else:
+            if own and (fault := schema_fault(node, own)):
+                self.problems[node] = fault
+            elif not (own or node.domain):
+                self.problems[node] = "there is no such operator"
+            facts = control_flow.infer(node, opset, update_body) if bodies_of(node) else self._by_schema(node)
         changed = [value for value, fact in zip(node.outputs, facts, strict=False) if self._merge(node, value, fact)]
         if self._propagates and propagation.propagate(node):
             return list(node.outputs)
@@ -71,9 +76,7 @@ class Inference:
     def _merge(self, node: ir.Node, value: ir.Value, fact: Fact) -> bool:
         declared, inferred = value.type, fact.type
         if declared is not None and inferred is not None and declared.dtype != inferred.dtype:
-            self.problems[node] = (
-                f"{value.name} is declared {declared.dtype.name.lower()}, and it makes {inferred.dtype.name.lower()}"
-            )
+            self.problems[node] = f"it makes {type_name(inferred)}, and {value.name} is declared {type_name(declared)}"
         return refine(value, fact)
 
     def _standard(self, node: ir.Node, schema: onnx.defs.OpSchema) -> Sequence[Fact]:
@@ -97,7 +100,10 @@ class Inference:
         return contrib.infer(node, self._schema(node))
 
     def _schema(self, node: ir.Node) -> Schema | None:
-        return self._release.schema(node.domain, node.op_type, self._opsets.get(node.domain, 1))
+        key = node.domain, node.op_type
+        if key not in self._schemas:
+            self._schemas[key] = self._release.schema(*key, self._opsets.get(node.domain, 1))
+        return self._schemas[key]
 
     def _ask_onnx(self, node: ir.Node, schema: onnx.defs.OpSchema, arrays: Mapping[int, Array]) -> Sequence[Fact] | str:
         inputs = [f"input {slot}" if value else "" for slot, value in enumerate(node.inputs)]
@@ -158,7 +164,7 @@ def _attribute_key(attribute: ir.Attr) -> Hashable:
     value = attribute.value
     if attribute.type is ir.AttributeType.TENSOR:
         return value.dtype, value.shape.numpy()
-    return (type(value), value) if isinstance(value, int | float | str | bytes | tuple) else repr(value)
+    return (attribute.type, value) if isinstance(value, int | float | str | bytes | tuple) else repr(value)
 
 
 def _attribute_proto(attribute: ir.Attr) -> onnx.AttributeProto:

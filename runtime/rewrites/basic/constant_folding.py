@@ -82,7 +82,7 @@ def _fold(graph: WorkingGraph, node: ir.Node) -> Sequence[ir.TensorProtocol]:
     function = op.bind(node, np)
     if max(sizes) <= SMALL and all(value is None or constant_array(value) is not None for value in node.inputs):
         return _evaluate(node, function, SMALL)
-    sources = [value and value.const_value for value in node.inputs]
+    sources = [value.const_value if value else None for value in node.inputs]
     return [
         DerivedTensor(_result(function, slot), sources, dtype, shape or ())
         for slot, (dtype, shape) in enumerate(zip(dtypes, shapes, strict=True))

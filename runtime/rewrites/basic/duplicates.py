@@ -18,6 +18,7 @@ def merge_duplicates(graph: WorkingGraph, body: ir.Graph) -> None:
     by_inputs: dict[Hashable, ir.Node] = {}
     by_everything: dict[Hashable, ir.Node] = {}
     stands_for: dict[ir.Value | None, ir.Value] = {}
+    duplicates: dict[ir.Node, list[ir.Node]] = {}
     for node in graph.nodes(body):
         inputs = [stands_for.get(value, value) for value in node.inputs]
         while inputs and inputs[-1] is None:
@@ -30,10 +31,12 @@ def merge_duplicates(graph: WorkingGraph, body: ir.Graph) -> None:
             continue
         by_everything.setdefault((key, _signature(graph, rival)), rival)
         keeper = by_everything.setdefault((key, _signature(graph, node)), node)
-        if keeper is not node and yields_output(node):
+        if keeper is not node:
             stands_for.update(zip(node.outputs, keeper.outputs, strict=True))
-        elif keeper is not node:
-            graph.merge(node, keeper)
+            if not yields_output(node):
+                duplicates.setdefault(keeper, []).append(node)
+    for keeper, nodes in duplicates.items():
+        graph.merge(nodes, keeper)
 
 
 def _signature(graph: WorkingGraph, node: ir.Node) -> Hashable:
