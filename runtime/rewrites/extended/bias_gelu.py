@@ -27,6 +27,8 @@ def fuse_bias_gelu(graph: WorkingGraph, gelu: ir.Node) -> None:
     add = feeder(gelu, 0, "Add")
     if add is None or len(gelu.inputs) > 1:
         return
+    if not gelu.domain and graph.target.release < (1, 21):
+        return
     x, bias = reversed(add.inputs) if rank(add.inputs[0]) == 1 else add.inputs
     if rank(bias) != 1:
         return

@@ -9,6 +9,7 @@ from workbench.runtime.records.graph import Dim
 from workbench.runtime.records.target import Provider
 from workbench.runtime.rewrites.matching import attribute, operand, require_sealed
 from workbench.runtime.rewrites.rules import Blocked
+from workbench.runtime.rewrites.working_graph import WorkingGraph
 from workbench.runtime.shapes.values import dims, integers
 
 MICROSOFT = "com.microsoft"
@@ -28,6 +29,21 @@ def require_fusable(nodes: Sequence[ir.Node], types: Collection[ir.DataType] = (
         dtype = dtype_of(operand(node, 0))
         if dtype and dtype not in types:
             raise Blocked(f"{node.op_type} computes in {dtype.numpy()}, which the fused kernel does not take.", nodes)
+
+
+def require_float_exponents(nodes: Sequence[ir.Node]) -> None:
+    if any(node.op_type == "Pow" and dtype_of(node.inputs[1]) not in FLOATS for node in nodes):
+        raise Blocked("Pow's exponent is an integer where ORT wants a float.", nodes)
+
+
+def is_too_new(graph: WorkingGraph, node: ir.Node) -> bool:
+    """Until 1.24 the fusions knew no schema of opset 22 or later, nor Cast's of opset 21."""
+    return graph.overlooks(node, above=19 if node.op_type == "Cast" else 21, until=(1, 24))
+
+
+def require_known_versions(graph: WorkingGraph, nodes: Sequence[ir.Node]) -> None:
+    if node := next((node for node in nodes if is_too_new(graph, node)), None):
+        raise Blocked(f"Before 1.25, this fusion does not know {node.op_type} at opset {graph.opset}.", nodes)
 
 
 def dtype_of(value: ir.Value | None) -> ir.DataType | None:

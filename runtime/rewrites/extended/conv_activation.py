@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable
+from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable, require_known_versions
 from workbench.runtime.rewrites.extended.gemm_activation import parameters_of
 from workbench.runtime.rewrites.matching import feeder, only_reader, operand, other_operand
 from workbench.runtime.rewrites.qdq.clamps import clamp_bounds
@@ -19,6 +19,7 @@ def fuse_conv_activation(graph: WorkingGraph, activation: ir.Node) -> None:
         return
     nodes = [conv, activation]
     require_fusable(nodes, [FLOAT])
+    require_known_versions(graph, nodes)
     parameters = clamp_bounds(activation) if activation.op_type == "Clip" else parameters_of(activation).values()
     if parameters is None:
         raise Blocked("Clip's bounds are not constant.", nodes)

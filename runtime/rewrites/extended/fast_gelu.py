@@ -11,8 +11,9 @@ from workbench.runtime.rewrites.extended.conditions import (
     FLOAT,
     FLOAT16,
     MICROSOFT,
-    dtype_of,
+    require_float_exponents,
     require_fusable,
+    require_known_versions,
 )
 from workbench.runtime.rewrites.formulas import Match, op, tensor
 from workbench.runtime.rewrites.matching import feeder, read_count, yields_output
@@ -33,10 +34,9 @@ _FAST_GELU = (_x * 0.5 | op("Cast", tensor("narrow") * 0.5)) * _gate | (
 def fuse_fast_gelu(graph: WorkingGraph, tanh: ir.Node) -> None:
     if not (match := _FAST_GELU.find(tanh, reach=3)):
         return
-    types = (FLOAT,) if notes(tanh).ep == "cpu" else (FLOAT, FLOAT16, BFLOAT16)
-    require_fusable(match.nodes, types)
-    if any(dtype_of(power.inputs[1]) not in types for power in match.all("Pow")):
-        raise Blocked("Pow's exponent is an integer where ORT wants a float.", match.nodes)
+    require_fusable(match.nodes, (FLOAT,) if notes(tanh).ep == "cpu" else (FLOAT, FLOAT16, BFLOAT16))
+    require_known_versions(graph, match.nodes)
+    require_float_exponents(match.nodes)
     if yields_output(match.nodes[-1]):
         raise Blocked("Its result is a model output, which this fusion does not allow.", match.nodes)
     if not _casts_agree(match):

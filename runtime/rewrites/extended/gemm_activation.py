@@ -2,9 +2,9 @@
 
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable
+from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable, require_known_versions
 from workbench.runtime.rewrites.matching import attribute, feeder
-from workbench.runtime.rewrites.rules import rule
+from workbench.runtime.rewrites.rules import Blocked, rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
 # Each activation's parameters, with ONNX's defaults: the fused op has none of its own.
@@ -30,6 +30,9 @@ def parameters_of(activation: ir.Node) -> dict[str, float]:
 def fuse_gemm_activation(graph: WorkingGraph, activation: ir.Node) -> None:
     if gemm := feeder(activation, 0, "Gemm"):
         require_fusable([gemm, activation], [FLOAT])
+        require_known_versions(graph, [gemm, activation])
+        if activation.op_type == "LeakyRelu" and graph.overlooks(activation, above=6, until=(1, 24)):
+            raise Blocked("Before 1.25, this fusion does not know LeakyRelu from opset 16.", [gemm, activation])
         parameters = {f"activation_{name}": value for name, value in parameters_of(activation).items()}
         attributes = {**gemm.attributes, "activation": activation.op_type, **parameters}
         graph.fuse([gemm, activation], "FusedGemm", gemm.inputs, attributes, domain=MICROSOFT)

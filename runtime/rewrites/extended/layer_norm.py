@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, FLOATS, dtype_of
+from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, require_float_exponents
 from workbench.runtime.rewrites.extended.normalization import divided, fuse_normalization, root_mean_square
 from workbench.runtime.rewrites.formulas import maybe_cast, op, tensor
 from workbench.runtime.rewrites.rules import Blocked, rule
@@ -19,23 +19,22 @@ _LAYER_NORM = maybe_cast(_normalized) * tensor("scale") + tensor("bias") | _norm
 )
 
 
-@rule("LayerNormFusionL1", level="basic", order=100, ops=["Sqrt"], since=_BASIC_SINCE)
-def fuse_standard_layer_norm(graph: WorkingGraph, sqrt: ir.Node) -> None:
+@rule("LayerNormFusionL1", level="basic", order=100, ops=["ReduceMean"], since=_BASIC_SINCE)
+def fuse_standard_layer_norm(graph: WorkingGraph, mean: ir.Node) -> None:
     if graph.opset >= 17:
-        _fuse(graph, sqrt)
+        _fuse(graph, mean)
 
 
-@rule("LayerNormFusionL2", level="extended", order=100, ops=["Sqrt"], providers=CPU_AND_GPUS)
-def fuse_contrib_layer_norm(graph: WorkingGraph, sqrt: ir.Node) -> None:
+@rule("LayerNormFusionL2", level="extended", order=100, ops=["ReduceMean"], providers=CPU_AND_GPUS)
+def fuse_contrib_layer_norm(graph: WorkingGraph, mean: ir.Node) -> None:
     if graph.opset < 17 or graph.target.release < _BASIC_SINCE:
-        _fuse(graph, sqrt)
+        _fuse(graph, mean)
 
 
-def _fuse(graph: WorkingGraph, sqrt: ir.Node) -> None:
-    if not (match := _LAYER_NORM.find(sqrt, reach=4)):
+def _fuse(graph: WorkingGraph, mean: ir.Node) -> None:
+    if not (match := _LAYER_NORM.find(mean, reach=6)):
         return
-    if any(dtype_of(power.inputs[1]) not in FLOATS for power in match.all("Pow")):
-        raise Blocked("Pow's exponent is an integer where ORT wants a float.", match.nodes)
+    require_float_exponents(match.nodes)
     if dims(match.values["scale"]) != dims(match.values["bias"]):
         raise Blocked("Its scale and bias differ in shape.", match.nodes)
     fuse_normalization(graph, match, "LayerNormalization", ["scale", "bias"], takes_cast=True)

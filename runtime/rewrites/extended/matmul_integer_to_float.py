@@ -24,9 +24,11 @@ def fuse_matmul_integer_to_float(graph: WorkingGraph, matmul: ir.Node) -> None:
         raise Blocked("It rescales in float16, which ORT does not fuse on the CPU.", nodes)
     scales = match.values["a_scale"], match.values["b_scale"]
     inputs = [*matmul.inputs[:2], *scales, operand(matmul, 2), operand(matmul, 3)]
-    if (add := only_reader(nodes[-1], "Add")) and _is_row(bias := other_operand(add, result)):
-        nodes.append(add)
-        inputs.append(bias)
+    if add := only_reader(nodes[-1], "Add"):
+        bias = other_operand(add, result) if graph.target.release >= (1, 23) else add.inputs[1]
+        if _is_row(bias):
+            nodes.append(add)
+            inputs.append(bias)
     graph.fuse(nodes, "MatMulIntegerToFloat", inputs, domain=MICROSOFT)
 
 

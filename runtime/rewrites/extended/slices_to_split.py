@@ -38,11 +38,11 @@ def _fuse_siblings(graph: WorkingGraph, body: ir.Graph, *ops: str) -> None:
         return
     siblings = defaultdict(list)
     for node in graph.nodes(body, *ops):
-        siblings[node.inputs[0]].append(node)
+        if (whole := node.inputs[0]) is not None and whole.graph is body and _may_split(whole):
+            siblings[whole].append(node)
     for nodes in siblings.values():
         # An earlier Split may have taken over the tensor.
-        whole = nodes[0].inputs[0]
-        if len(nodes) > 1 and whole is not None and whole.graph is body and _may_split(whole):
+        if len(nodes) > 1 and (whole := nodes[0].inputs[0]):
             _fuse(graph, whole, nodes)
 
 

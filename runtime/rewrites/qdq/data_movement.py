@@ -18,12 +18,12 @@ _BYTES_ONLY = (*_COMPARING, "Resize", "DepthToSpace")
 @selector("Gather", "Reshape", "Transpose", "MaxPool", "Squeeze", "Unsqueeze", "Split")
 @selector("Expand", "Flatten", "GatherElements", "Slice", "Tile", "ReduceMax", "ReduceMin", since=(1, 20))
 @selector("Resize", providers=["cpu"])
-@selector("DepthToSpace", providers=["cpu"], since=(1, 23))
+@selector("DepthToSpace", providers=["cpu"], since=(1, 21))
 def move_stored_values(graph: WorkingGraph, node: ir.Node) -> None:
     unit = unit_of(graph, node)
-    if unit is None or list(unit.dequantizers) != [0] or not unit.quantizers or unit.clamp:
+    if unit is None or list(unit.dequantizers) != [0] or len(unit.quantizers) != len(node.outputs) or unit.clamp:
         return
-    if node.op_type == "MaxPool" and (graph.opset < 12 or len(unit.quantizers) > 1):
+    if node.op_type == "MaxPool" and (graph.opset < 12 or graph.overlooks(node, above=12, until=(1, 26))):
         return
     dequantize = unit.dequantizers[0]
     require_stored_alike(unit, [dequantize, *unit.quantizers], BYTES if node.op_type in _BYTES_ONLY else BYTES + WORDS)
@@ -32,7 +32,9 @@ def move_stored_values(graph: WorkingGraph, node: ir.Node) -> None:
     if node.op_type in _COMPARING and (scalar(dequantize.inputs[1]) or 0) <= 0:
         raise Blocked("Its scale is not positive, so the integers are not in the numbers' order.", unit.nodes)
     if node.op_type == "Resize" and _interpolates(node):
-        raise Blocked("Resize makes new values, where ORT wants it to pick the nearest.", unit.nodes)
+        if graph.target.release >= (1, 27):
+            raise Blocked("Resize makes new values, where ORT wants it to pick the nearest.", unit.nodes)
+        graph.history.changes_results(unit.nodes, "it has Resize interpolate between the stored integers.")
     _strip(graph, unit)
 
 
@@ -46,7 +48,7 @@ def compare_stored_values(graph: WorkingGraph, node: ir.Node) -> None:
 
 def _interpolates(resize: ir.Node) -> bool:
     crops = attribute(resize, "coordinate_transformation_mode") == "tf_crop_and_resize"
-    return crops or attribute(resize, "mode", "nearest") != "nearest"
+    return bool(crops or attribute(resize, "mode", "nearest") != "nearest")
 
 
 def _strip(graph: WorkingGraph, unit: Unit) -> None:

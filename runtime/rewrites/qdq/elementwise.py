@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from workbench.runtime.rewrites.extended.conditions import MICROSOFT
-from workbench.runtime.rewrites.qdq.parameters import BYTES
+from workbench.runtime.rewrites.qdq.parameters import BYTES, is_per_tensor
 from workbench.runtime.rewrites.qdq.selection import grid_inputs, require_stored_alike, selector, stored_inputs, unit_of
 from workbench.runtime.rewrites.rules import Blocked
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -22,6 +22,8 @@ def fuse_qlinear_op(graph: WorkingGraph, node: ir.Node) -> None:
     if len(unit.float_slots) > len(condition):
         raise Blocked(f"{node.op_type}'s input {unit.float_slots[-1]} is not quantized.", unit.nodes)
     require_stored_alike(unit, [*unit.dequantizers.values(), *unit.quantizers], BYTES)
+    if not all(map(is_per_tensor, [*unit.dequantizers.values(), *unit.quantizers])):
+        raise Blocked(f"The quantized {node.op_type} takes one scale for each tensor.", unit.nodes)
     operands, result = stored_inputs(graph, *unit.dequantizers.values()), grid_inputs(graph, unit.quantizers[0])
     inputs = [*result, *operands] if node.op_type == "Concat" else [*condition, *operands, *result]
     attributes = {**node.attributes, "opset": graph.version(node) if node.op_type == "Softmax" else None}

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.extended.conditions import FLOAT, FLOAT16, MICROSOFT, dtype_of
+from workbench.runtime.rewrites.extended.conditions import CPU_AND_GPUS, FLOAT, FLOAT16, MICROSOFT, dtype_of
 from workbench.runtime.rewrites.matching import attribute, operand
 from workbench.runtime.rewrites.qdq.parameters import dequantizer_of, is_blocked, stored_type
 from workbench.runtime.rewrites.qdq.selection import selector, unit_of
@@ -17,9 +17,8 @@ _DEFAULT_BLOCK_SIZE = 32
 _INT8_ACTIVATIONS = 4
 
 
-@selector("MatMul", providers=["cpu"], since=(1, 19))
-@selector("MatMul", providers=["cuda", "dml"], since=(1, 21))
-@selector("Gemm", providers=["cpu", "cuda", "dml"], since=_ANY_LAYOUT_SINCE)
+@selector("MatMul", providers=CPU_AND_GPUS, since=(1, 19))
+@selector("Gemm", providers=CPU_AND_GPUS, since=_ANY_LAYOUT_SINCE)
 def fuse_matmul_nbits(graph: WorkingGraph, product: ir.Node) -> None:
     dequantize = dequantizer_of(product, 1)
     if dequantize is None or dequantizer_of(product, 0) or not all(map(is_constant, filter(None, dequantize.inputs))):

@@ -19,9 +19,8 @@ def fuse_qlinear_conv(graph: WorkingGraph, conv: ir.Node) -> None:
         return
     if not unit.quantizers:
         raise Blocked("No QuantizeLinear follows Conv.", unit.nodes)
-    _require_unsigned_input(unit)
     x, weight, *bias = unit.dequantizers.values()
-    if bias and graph.target.release >= (1, 26):
+    if bias and graph.target.release >= (1, 27):
         _require_product_scale(unit, x, weight, bias[0])
     inputs = [*stored_inputs(graph, x, weight), *grid_inputs(graph, unit.quantizers[0])]
     graph.fuse(unit.nodes, "QLinearConv", [*inputs, *(node.inputs[0] for node in bias)], conv.attributes)
@@ -31,7 +30,6 @@ def fuse_qlinear_conv(graph: WorkingGraph, conv: ir.Node) -> None:
 def fuse_qlinear_matmul(graph: WorkingGraph, matmul: ir.Node) -> None:
     if not (unit := _product_unit(graph, matmul)):
         return
-    _require_unsigned_input(unit)
     inputs = stored_inputs(graph, *unit.dequantizers.values())
     if unit.quantizers:
         graph.fuse(unit.nodes, "QLinearMatMul", [*inputs, *grid_inputs(graph, unit.quantizers[0])])
@@ -68,6 +66,9 @@ def _product_unit(graph: WorkingGraph, node: ir.Node) -> Unit | None:
         which = "bias" if unit.float_slots[0] == 2 else "second operand"
         raise Blocked(f"{node.op_type}'s {which} is not quantized.", unit.nodes)
     x, weight, *bias = unit.dequantizers.values()
+    if stored_type(x) is ir.DataType.INT8 and node.op_type != "Gemm":
+        blocker = "Its input is int8. On x86, ORT wants uint8, and converts only a QuantizeLinear with one reader."
+        raise Blocked(blocker, unit.nodes)
     require_stored_alike(unit, [x, *unit.quantizers], BYTES)
     require_stored_alike(unit, [weight], BYTES)
     if is_blocked(x) or is_blocked(weight):
@@ -75,12 +76,6 @@ def _product_unit(graph: WorkingGraph, node: ir.Node) -> Unit | None:
     if bias and stored_type(bias[0]) is not ir.DataType.INT32:
         raise Blocked(f"{node.op_type}'s bias is not stored as int32.", unit.nodes)
     return unit
-
-
-def _require_unsigned_input(unit: Unit) -> None:
-    if stored_type(unit.dequantizers[0]) is ir.DataType.INT8:
-        blocker = "Its input is int8. On x86, ORT wants uint8, and converts only a QuantizeLinear with one reader."
-        raise Blocked(blocker, unit.nodes)
 
 
 def _require_product_scale(unit: Unit, x: ir.Node, weight: ir.Node, bias: ir.Node) -> None:

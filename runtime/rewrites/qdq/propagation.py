@@ -38,7 +38,7 @@ def propagate_quantize_backwards(graph: WorkingGraph, quantize: ir.Node) -> None
 def propagate_dequantize_forwards(graph: WorkingGraph, dequantize: ir.Node) -> None:
     if not has_fixed_grid(dequantize) or not can_copy_grid(graph, dequantize):
         return
-    if is_constant(dequantize.inputs[0]) and graph.target.release >= (1, 25):
+    if is_constant(dequantize.inputs[0]) and graph.target.release >= (1, 27):
         return
     waiting = [only_reader(dequantize)]
     for mover in waiting:
@@ -46,12 +46,14 @@ def propagate_dequantize_forwards(graph: WorkingGraph, dequantize: ir.Node) -> N
             continue
         value = mover.outputs[0]
         readers = [use.node for use in value.uses()]
+        if len(readers) > 1 and graph.target.release < (1, 19):
+            continue
         if (readers or value.is_graph_output()) and not any(map(is_quantize, readers)) and not is_read_in_body(value):
             insert_pair(graph, value, dequantize)
             waiting += readers
 
 
 def _only_moves_data(graph: WorkingGraph, node: ir.Node) -> bool:
-    if is_op(node, "MaxPool"):
-        return graph.opset >= 12
-    return is_op(node, "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice")
+    moves = is_op(node, "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice")
+    picks = is_op(node, "MaxPool") and graph.opset >= 12
+    return (moves or picks) and not graph.overlooks(node, above=21, until=(1, 24))

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.matching import attribute, is_op, only_reader, operand
+from workbench.runtime.rewrites.matching import attribute, is_op, operand
 from workbench.runtime.rewrites.qdq.parameters import DEQUANTIZE, dequantizer_of, is_blocked, is_per_tensor, is_quantize
 from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -28,10 +28,10 @@ def quantize_weight_and_bias(graph: WorkingGraph, node: ir.Node) -> None:
 
 
 def _ends_in_quantize(node: ir.Node) -> bool:
-    reader = only_reader(node)
-    while is_op(reader, "Relu", "Clip"):
-        reader = only_reader(reader)
-    return is_quantize(reader)
+    readers = node.successors()
+    while len(readers) == 1 and is_op(readers[0], "Relu", "Clip"):
+        readers = readers[0].successors()
+    return len(readers) == 1 and is_quantize(readers[0])
 
 
 def _is_per_output_channel(stored: ir.Node, node: ir.Node, bias: ir.Value) -> bool:

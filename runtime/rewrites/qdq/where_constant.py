@@ -5,7 +5,7 @@ import math
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.rewrites.matching import only_reader, operand
+from workbench.runtime.rewrites.matching import operand
 from workbench.runtime.rewrites.qdq.parameters import BYTES, DEQUANTIZE, WORDS, dequantizer_of, is_quantize, stored_type
 from workbench.runtime.rewrites.rules import rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -14,9 +14,9 @@ from workbench.runtime.shapes.values import rank, scalar
 
 @rule("WhereDummyDq", level="basic", order=140, ops=["Where"], since=(1, 24))
 def dequantize_where_constant(graph: WorkingGraph, where: ir.Node) -> None:
-    quantize = only_reader(where)
+    quantize, *others = where.successors() or (None,)
     slot, sibling = (2, dequantizer_of(where, 1)) if dequantizer_of(where, 1) else (1, dequantizer_of(where, 2))
-    if quantize is None or not is_quantize(quantize) or sibling is None or operand(sibling, 2) is None:
+    if others or quantize is None or not is_quantize(quantize) or sibling is None or operand(sibling, 2) is None:
         return
     constant, dtype = where.inputs[slot], stored_type(sibling)
     number = scalar(constant)

@@ -1,5 +1,6 @@
 """Whether pushing a Transpose through a node pays. A tensor's weight is its number of axes longer than 1."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import onnx_ir as ir
@@ -10,7 +11,7 @@ from workbench.runtime.rewrites.rules import Release
 from workbench.runtime.rewrites.transposes.edits import plain_dequantizer
 from workbench.runtime.rewrites.transposes.endings import ENDINGS
 from workbench.runtime.rewrites.transposes.passages import PASSAGES, Passage
-from workbench.runtime.rewrites.transposes.permutations import Perm, perm_of
+from workbench.runtime.rewrites.transposes.permutations import Perm, inverse, perm_of
 from workbench.runtime.shapes.values import dims, is_constant
 
 _UNKNOWN_RANK_WEIGHT = 5
@@ -20,13 +21,16 @@ class Costs:
     def __init__(self, nodes: Sequence[ir.Node], release: Release) -> None:
         self._release = release
         self._removable: dict[ir.Node, bool] = {}
-        # The tensors from which a Transpose could be pushed on into another.
-        self._promising: set[ir.Value | None] = set()
+        # For each tensor, the permutations of the later Transposes that one pushed from here could run into.
+        self._ahead: defaultdict[ir.Value | None, set[tuple[int, ...]]] = defaultdict(set)
         for node in reversed(nodes):
             if node.op_type == "Transpose":
-                self._promising.add(node.inputs[0])
-            elif not self._promising.isdisjoint(node.outputs) and (passage := self.passage(node)):
-                self._promising.update(node.inputs[slot] for slot in passage.slots(node))
+                self._ahead[node.inputs[0]].add(tuple(perm_of(node) or ()))
+            elif (later := [self._ahead[value] for value in node.outputs if value in self._ahead]) and (
+                passage := self.passage(node)
+            ):
+                for slot in passage.slots(node):
+                    self._ahead[node.inputs[slot]].update(*later)
 
     def passage(self, node: ir.Node) -> Passage | None:
         found = PASSAGES.get((node.domain, node.op_type))
@@ -34,9 +38,18 @@ class Costs:
 
     def pays(self, node: ir.Node, slots: Sequence[int], perm: Perm, *, passes_on: bool) -> bool:
         cost = sum(self._input_cost(node, slot, perm) for slot in slots)
-        if passes_on and self._promising.isdisjoint(node.outputs):
+        if cost < 0 and passes_on and not any(self._is_promising(value, perm) for value in node.outputs):
             cost += max(map(_weight, node.outputs))
         return cost < 0
+
+    def _is_promising(self, value: ir.Value, perm: Perm) -> bool:
+        """A Transpose left on the tensor is likely to merge with a later one."""
+        if value not in self._ahead or self._release < (1, 31):
+            return value in self._ahead
+        if value.is_graph_output() or is_read_in_body(value):
+            return False
+        # With several readers it would stay for some of them, so merging is not enough: it must cancel.
+        return len(value.consumers()) == 1 or tuple(inverse(perm)) in self._ahead[value]
 
     def _input_cost(self, node: ir.Node, slot: int, perm: Perm) -> int:
         value, plain = node.inputs[slot], plain_dequantizer(node, slot)

@@ -40,7 +40,7 @@ def _into_reshape(push: Push) -> bool:
     if (second := _as_transpose(before, after)) and graph.target.release >= (1, 15):
         _merge(push, second)
         return True
-    if graph.target.release < (1, 27) or not (groups := _as_split_axes(before, after)):
+    if graph.target.release < (1, 29) or not (groups := _as_split_axes(before, after)):
         return False
     order = [axis for source in inverse(push.perm) for axis in groups[source]]
     graph.set_input(node, 0, push.transpose.inputs[0])

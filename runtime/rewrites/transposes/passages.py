@@ -39,6 +39,10 @@ def _unchanged(push: Push) -> Perm | None:
     return push.perm
 
 
+def _unless_biased(push: Push) -> Perm | None:
+    return None if operand(push.node, 1) else push.perm
+
+
 def _never(_: Push) -> Perm | None:
     return None
 
@@ -199,7 +203,8 @@ PASSAGES = {
     ),
     **_each("ArgMax ArgMin", Passage(_arg_reduce)),
     **_each("Concat", Passage(_join_or_split, _every_slot)),
-    **_each("Gather", Passage(_gather, since=(1, 27))),
+    **_each("Elu", Passage(_unchanged, since=(1, 30))),
+    **_each("Gather", Passage(_gather, since=(1, 28))),
     **_each("Hardmax LogSoftmax Softmax", Passage(_softmax)),
     **_each("MaxPool", Passage(_never)),
     **_each("Pad", Passage(_pad)),
@@ -210,6 +215,7 @@ PASSAGES = {
     **_each("Squeeze", Passage(_restate_axes)),
     **_each("Tile", Passage(_tile)),
     **_each("Unsqueeze", Passage(_unsqueeze)),
+    **_each("FastGelu Gelu QuickGelu", Passage(_unless_biased, since=(1, 30)), MICROSOFT),
     **_each("QLinearAdd QLinearMul", Passage(_unchanged, lambda _: (0, 3), broadcasts=True), MICROSOFT),
     **_each("QLinearAveragePool QLinearGlobalAveragePool", Passage(_quantized_pool), MICROSOFT),
     **_each("QLinearConcat", Passage(_join_or_split, lambda node: range(2, len(node.inputs), 3)), MICROSOFT),

@@ -16,7 +16,7 @@ from workbench.runtime.shapes.values import rank
 
 
 @graph_rule("TransposeOptimizer", level="basic", order=150, since=(1, 10), once=True)
-@graph_rule("TransposeOptimizer_CPUExecutionProvider", level="extended", order=20, since=(1, 17), once=True)
+@graph_rule("TransposeOptimizer_CPUExecutionProvider", level="extended", order=20, since=(1, 16), once=True)
 def push_transposes(graph: WorkingGraph, body: ir.Graph) -> None:
     if graph.nodes(body, "Transpose"):
         nodes = graph.nodes(body)
