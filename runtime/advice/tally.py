@@ -27,13 +27,21 @@ def is_harmless(node: PlannedNode) -> bool:
     return node.shape_arithmetic and node.reason is not None and node.reason.code == HOST_PREFERRED
 
 
-def tally(plan: Plan) -> Tally:
-    on_cpu = [node for node in plan.nodes if is_on_cpu(node)] if plan.target.accelerators else []
+def fallbacks(plan: Plan) -> list[PlannedNode]:
+    """The nodes that are on the CPU to the user's cost, and not by ORT's design or the user's choice."""
+    if not plan.target.accelerators:
+        return []
     set_apart = {name for finding in plan.findings if finding.harmless for name in finding.nodes}
-    harmless = sum(is_harmless(node) or bool(node.origin and set_apart.issuperset(node.origin)) for node in on_cpu)
+    on_cpu = (node for node in plan.nodes if is_on_cpu(node) and not is_harmless(node))
+    return [node for node in on_cpu if not (node.origin and set_apart.issuperset(node.origin))]
+
+
+def tally(plan: Plan) -> Tally:
+    on_cpu = sum(map(is_on_cpu, plan.nodes)) if plan.target.accelerators else 0
+    fallen = len(fallbacks(plan))
     accelerated = [node for node in plan.nodes if node.ep != "cpu" and node.kind not in ("cast", "copy")]
     partitions = {(node.ep, node.partition) for node in accelerated if node.partition is not None}
-    return Tally(len(accelerated), len(on_cpu) - harmless, harmless, len(partitions))
+    return Tally(len(accelerated), fallen, on_cpu - fallen, len(partitions))
 
 
 def copied_bytes(copies: Iterable[Copy]) -> int | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from workbench.runtime.advice.tally import is_harmless, is_on_cpu, tally
+from workbench.runtime.advice.tally import fallbacks
 from workbench.runtime.records.plan import Plan
 from workbench.runtime.records.precision import Change
 
@@ -30,7 +30,7 @@ def plan_changes(before: Plan, after: Plan) -> PlanChanges:
 def _counts(plan: Plan) -> Counter[str]:
     counts = Counter(
         {
-            "nodes that fall back": tally(plan).fallbacks,
+            "nodes that fall back": len(fallbacks(plan)),
             "copies": len(plan.copies),
             "casts in the file": sum(not cast.added and not cast.removed for cast in plan.casts),
             "casts the runtime adds": sum(cast.added for cast in plan.casts),
@@ -41,5 +41,4 @@ def _counts(plan: Plan) -> Counter[str]:
 
 
 def _fallen(plan: Plan) -> set[str]:
-    fallen = (node for node in plan.nodes if is_on_cpu(node) and not is_harmless(node))
-    return {name for node in fallen for name in node.origin} if plan.target.accelerators else set()
+    return {name for node in fallbacks(plan) for name in node.origin}
