@@ -45,7 +45,7 @@ def _conv(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:
 
 
 def _pool(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:
-    return math.prod(output) * math.prod(node.attributes.get_ints("kernel_shape") or [1])
+    return math.prod([*output, *(node.attributes.get_ints("kernel_shape") or ())])
 
 
 def _recurrent(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:

@@ -1,6 +1,7 @@
 """Let the devices claim a graph's nodes, alone or several to a step, and put the steps in order."""
 
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -45,6 +46,7 @@ class Grouping:
         self._reserved = reserved
         self._observed = observed
         self._outputs = set(graph.outputs)
+        self._current: ir.Node | None = None
         self._claims: dict[ir.Node, Prepared] = {}
         self._readers: defaultdict[ir.Value, list[ir.Node]] = defaultdict(list)
         for node in graph:
@@ -86,7 +88,8 @@ class Grouping:
             producer = value.producer()
             if producer is None or producer.graph is not self._graph:
                 return False
-            if sum(not reads_only_shape(reader) for reader in self._readers[value]) != 1:
+            readers = itertools.filterfalse(reads_only_shape, self._readers[value])
+            if len(list(itertools.islice(readers, 2))) != 1:
                 return False
             if producer in self._claims:
                 return self._claims[producer].fresh
@@ -113,7 +116,7 @@ class Grouping:
         return not notes(node).narrows and not bodies(node) and find_op(node, self._opsets) is not None
 
     def _can_join(self, node: ir.Node) -> bool:
-        if self._observed or not self._is_free(node):
+        if self._observed or self._current is None or not self._is_free(node):
             return False
         ours, theirs = notes(self._current), notes(node)
         return (ours.ep, ours.partition) == (theirs.ep, theirs.partition)

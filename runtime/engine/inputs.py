@@ -49,6 +49,8 @@ def prepare_inputs(
     for name in given.keys() - declared.keys():
         takes = listed(map(_signature, required), most=8) or "none"
         raise RunError(f"The model has no input {name!r}. It takes {takes}.")
+    if seed < 0:
+        raise RunError(f"The seed must not be negative, as {seed} is.")
     check_names(sizes, required)
     for name in sizes.keys() & dims.keys():
         if sizes[name] != dims[name]:

@@ -11,7 +11,7 @@ from workbench.runtime.devices.device import Device
 from workbench.runtime.engine.functions import type_of
 from workbench.runtime.engine.program import NodeError, Step, Watcher
 from workbench.runtime.engine.shape_arithmetic import SIZED_BY_VALUES
-from workbench.runtime.engine.structure import bodies
+from workbench.runtime.engine.structure import VIEWS, bodies
 from workbench.runtime.wording import byte_size
 
 _HARMLESS_BYTES = 32 << 20
@@ -38,7 +38,7 @@ class MemoryGuard(Watcher):
         self._seen: set[object] = set()
 
     def before(self, step: Step, arguments: Sequence[Any]) -> None:
-        if not step.work.nodes or not self._could_be_large(step, arguments):
+        if not step.work.nodes or step.op in VIEWS or not self._could_be_large(step, arguments):
             return
         size = self._output_bytes(step.work.nodes[0], dict(zip(step.work.inputs, arguments, strict=True)))
         if lack := shortfall(_SCRATCH_FACTOR * size, self._device.host if step.on_host else self._device):

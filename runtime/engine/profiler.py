@@ -42,6 +42,8 @@ def profile(
     if runs is not None and runs < 1:
         raise RunError(f"The number of runs must be at least 1, not {runs}.")
     engine = Engine(planned.graph, device, max_trips=max_trips)
+    progress("Measuring the roofline", 0.0)
+    ceilings = device.ceilings()
     with engine.active():
         compile_ms = _elapsed_ms(lambda: engine.compile(inputs.values, progress=progress))
         first_run_ms = _elapsed_ms(lambda: engine.run(inputs.values, progress=progress))
@@ -52,7 +54,6 @@ def profile(
             runs = runs or min(max(round(_BUDGET_MS / warmups[-1]), _FEWEST_RUNS), _MOST_RUNS)
             latencies, timings = session.time_runs(runs)
             replays = session.time_replays(runs)
-    progress("Measuring the roofline", 0.0)
     steps = tuple(_step_time(step, costs[step], timings, index, device) for index, step in enumerate(costs))
     warmup_runs = 1 + len(warmups)
     return Profile(
@@ -70,7 +71,7 @@ def profile(
         graph_replay_ms=_spread(replays) if replays else None,
         gpu_busy_ms=timings.busy_ms,
         peak_memory_bytes=held_bytes(session.program) + working_bytes,
-        ceilings=device.ceilings(),
+        ceilings=ceilings,
         findings=engine.findings,
         steps=steps,
         plan=planned.plan,

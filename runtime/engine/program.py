@@ -15,6 +15,8 @@ OMITTED = 0
 DISCARDED = 1
 """The slot for outputs that a node leaves unnamed."""
 
+_NOT_AN_ARRAY = (tuple, np.generic)
+
 
 class NodeError(RunError):
     """A failure that already names its node."""
@@ -60,31 +62,40 @@ class Program:
         slots = list(self.slots)
         for slot, value in zip(self.inputs, inputs, strict=True):
             slots[slot] = value
+        read = slots.__getitem__
         for step in self.steps:
-            arguments = [slots[slot] for slot in step.inputs]
+            arguments = list(map(read, step.inputs))
             for watcher in watchers:
                 watcher.before(step, arguments)
             try:
-                results = as_results(step.work.run(*arguments))
+                returned = step.work.run(*arguments)
             except (Cancelled, NodeError, DeviceError, WeightsAbsentError):
                 raise
             except Exception as error:
                 raise failure(step.label, error, arguments) from error
-            if len(results) < len(step.outputs):
-                raise NodeError(f"{step.label} asks for {len(step.outputs)} outputs; the engine gives {len(results)}.")
+            # A GPU waits for this loop, so the common case of one array takes a short cut.
+            if len(step.outputs) == 1 and not isinstance(returned, _NOT_AN_ARRAY):
+                slots[step.outputs[0]] = returned
+            else:
+                _store(step, as_results(returned), slots)
             for watcher in watchers:
-                watcher.after(step, arguments, results)
-            for slot, result in zip(step.outputs, results, strict=False):
-                slots[slot] = result
+                watcher.after(step, arguments, as_results(returned))
             for slot in step.releases:
                 slots[slot] = None
-            results = result = ()
+            del returned
         return [slots[slot] for slot in self.outputs]
+
+
+def _store(step: Step, results: Sequence[Any], slots: list[Any]) -> None:
+    if len(results) < len(step.outputs):
+        raise NodeError(f"{step.label} asks for {len(step.outputs)} outputs; the engine gives {len(results)}.")
+    for slot, result in zip(step.outputs, results, strict=False):
+        slots[slot] = result
 
 
 def as_results(returned: Any) -> tuple[Any, ...]:
     """What an op returned, as a tuple. NumPy gives scalars for 0-d results, and they become arrays again."""
-    if type(returned) is np.ndarray:
+    if not isinstance(returned, _NOT_AN_ARRAY):
         return (returned,)
     several = returned if isinstance(returned, tuple) else (returned,)
     return tuple(np.asarray(result) if isinstance(result, np.generic) else result for result in several)

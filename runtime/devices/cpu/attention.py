@@ -1,54 +1,18 @@
-"""Softmax, and attention spelled as MatMul, Softmax and MatMul, whose scores then never leave the cache."""
+"""Attention, spelled out or as one op, with scores that never leave the cache. Forms with a past stay generic."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.devices.cpu.tuning import BLOCK, float_constant, may_be_float, override, spans, tuned
+from workbench.runtime.devices.cpu.matmul import times
+from workbench.runtime.devices.cpu.softmax import attend, softmax_axis
+from workbench.runtime.devices.cpu.tuning import FLOAT32, float_constant, optional_inputs, override, tuned
 from workbench.runtime.devices.overrides import GraphView, Prepared
+from workbench.runtime.ops.attention import band, blocking, merge_heads, split_heads
 from workbench.runtime.ops.registry import MICROSOFT, Array
-
-_SAFE_TOTALS = (1e-12, 1e25)
-_FEWEST_QUERIES = 128
-"""BLAS repacks the keys and values on each call, which this many rows pay for."""
-
-
-def _exponentials(scores: Callable[[], Array]) -> tuple[Array, Array]:
-    """Softmax's numerators, and their totals along the last axis. `scores` gives an array that may be overwritten.
-
-    Subtracting each row's maximum costs as much as the rest, and matters only if a total leaves the safe range.
-    """
-    weights = scores()
-    ones = np.ones((weights.shape[-1], 1), np.float32)
-    totals = np.exp(weights, weights) @ ones
-    if _SAFE_TOTALS[0] < totals.min() and totals.max() < _SAFE_TOTALS[1]:
-        return weights, totals
-    weights = scores()
-    weights -= weights.max(-1, keepdims=True)
-    return weights, np.exp(weights, weights) @ ones
-
-
-@override("Softmax")
-def softmax(node: ir.Node, graph: GraphView) -> Prepared | None:
-    axis = _softmax_axis(node, graph)
-
-    def run(x: Array) -> Array | None:
-        if axis not in (-1, x.ndim - 1) or not x.ndim:
-            return None
-        rows = x.reshape(-1, x.shape[-1])
-        out = np.empty(rows.shape, np.float32)
-        for span in spans(len(rows), BLOCK // x.shape[-1]):
-            np.divide(*_exponentials(rows[span].copy), out[span])
-        return out.reshape(x.shape)
-
-    return tuned(graph, [node], node.inputs, run, "softmax") if may_be_float(node.inputs[0]) else None
-
-
-def _softmax_axis(node: ir.Node, graph: GraphView) -> int:
-    return node.attributes.get_int("axis", -1 if graph.opset(node) >= 13 else 1)
 
 
 @dataclass(slots=True)
@@ -67,7 +31,7 @@ class _Chain:
         other = next((value for value in node.inputs if value is not scores), None)
         op = node.op_type if node.domain == "" and not node.attributes.get_int("broadcast") else None
         if op == "Softmax" and self.axis is None:
-            self.axis = _softmax_axis(node, graph)
+            self.axis = softmax_axis(node, graph)
         elif op == "Add" and self.axis is None:
             self.biases.append(other)
         elif op in ("Mul", "Div") and self.axis is None and not self.biases and node.inputs[0] is scores:
@@ -83,7 +47,7 @@ class _Chain:
 
 @override("MatMul")
 @override("FusedMatMul", domain=MICROSOFT)
-def attention(node: ir.Node, graph: GraphView) -> Prepared | None:
+def spelled_out(node: ir.Node, graph: GraphView) -> Prepared | None:
     attributes = node.attributes
     if any(map(attributes.get_int, ("transA", "transBatchA", "transBatchB"))) or graph.is_constant(node.inputs[1]):
         return None
@@ -100,18 +64,13 @@ def attention(node: ir.Node, graph: GraphView) -> Prepared | None:
 
     def run(queries: Array, keys: Array, values: Array, *biases: Array) -> Array | None:
         rank = queries.ndim
-        if rank not in (3, 4) or chain.axis not in (-1, rank - 1) or not keys.size or not values.size:
-            return None
-        if not queries.shape[:-2] == keys.shape[:-2] == values.shape[:-2]:
+        if rank not in (3, 4) or chain.axis not in (-1, rank - 1) or not rank == keys.ndim == values.ndim:
             return None
         keys = keys.swapaxes(-1, -2) if transposes_keys else keys
-        scores = (*queries.shape[:-1], keys.shape[-1])
-        if any(np.broadcast_shapes(bias.shape, scores) != scores for bias in biases):
-            return None
-        terms = [np.broadcast_to(bias, scores) for bias in biases if bias.any()]
         if rank == 4:
-            return _attend(queries, keys, values, terms, chain.scale)
-        return _attend(queries[None], keys[None], values[None], [term[None] for term in terms], chain.scale)[0]
+            return attend(queries, keys, values, biases, chain.scale)
+        result = attend(queries[None], keys[None], values[None], biases, chain.scale)
+        return None if result is None or any(bias.ndim > rank for bias in biases) else result[0]
 
     def flops(queries: Array, keys: Array, values: Array, *biases: Array) -> int:
         scores = math.prod(queries.shape[:-1]) * values.shape[max(values.ndim - 2, 0)]
@@ -121,25 +80,67 @@ def attention(node: ir.Node, graph: GraphView) -> Prepared | None:
     return tuned(graph, [*chain.nodes, reader], inputs, run, "attention", flops=flops)
 
 
-def _attend(queries: Array, keys: Array, values: Array, biases: Sequence[Array], scale: float) -> Array:
-    """The result lies in memory with the heads inside the tokens, which is how the next layer wants it."""
-    batch, heads, tokens, _ = queries.shape
-    out = np.empty((batch, tokens, heads, values.shape[3]), np.float32).swapaxes(1, 2)
-    queries = queries if scale == 1 else queries * scale
-    most_rows = max(2 * BLOCK // keys.shape[3], _FEWEST_QUERIES)
+@override("Attention")
+def standard(node: ir.Node, graph: GraphView) -> Prepared | None:
+    if not _is_plain(node, 4, "is_causal", "q_num_heads", "kv_num_heads", "scale"):
+        return None
+    heads, key_heads = (node.attributes.get_int(name, 0) for name in ("q_num_heads", "kv_num_heads"))
+    causal, scale = node.attributes.get_int("is_causal"), node.attributes.get_float("scale")
 
-    def attend_to(items: slice, some_heads: slice, rows: slice) -> None:
-        def scores() -> Array:
-            block = np.matmul(queries[items, some_heads, rows], keys[items, some_heads], order="C")
-            for bias in biases:
-                block += bias[items, some_heads, rows]
-            return block
+    def run(queries: Array, keys: Array, values: Array, mask: Array | None) -> Array | None:
+        is_flat = queries.ndim == 3
+        if is_flat:
+            queries, keys, values = (
+                split_heads(queries, heads),
+                split_heads(keys, key_heads),
+                split_heads(values, key_heads),
+            )
+        if mask is not None and mask.shape[-1:] != keys.shape[2:3]:
+            return None
+        biases = [] if mask is None else [blocking(np, mask, FLOAT32) if mask.dtype == bool else mask]
+        if causal:
+            biases.append(band(np, queries.shape[2], keys.shape[2], 0, -1, 0, FLOAT32))
+        result = _attend_to_heads(queries, keys, values, biases, scale)
+        return merge_heads(result) if is_flat and result is not None else result
 
-        weights, totals = _exponentials(scores)
-        np.divide(weights @ values[items, some_heads], totals, out[items, some_heads, rows])
+    return tuned(graph, [node], optional_inputs(node, 4), run, "attention")
 
-    for items in spans(batch, most_rows // (heads * tokens)):
-        for some_heads in spans(heads, most_rows // tokens):
-            for rows in spans(tokens, most_rows):
-                attend_to(items, some_heads, rows)
-    return out
+
+@override("Attention", domain=MICROSOFT)
+def projected(node: ir.Node, graph: GraphView) -> Prepared | None:
+    x, weight, bias, mask = optional_inputs(node, 4)
+    if not _is_plain(node, 4, "num_heads", "scale", "mask_filter_value", "qkv_hidden_sizes"):
+        return None
+    weights = float_constant(graph, weight)
+    if weights is None or weights.ndim != 2 or len(set(node.attributes.get_ints("qkv_hidden_sizes", ()))) > 1:
+        return None
+    heads, scale = node.attributes.get_int("num_heads", 0), node.attributes.get_float("scale") or None
+    penalty = node.attributes.get_float("mask_filter_value", -10000.0)
+
+    def run(x: Array, bias: Array | None, mask: Array | None) -> Array | None:
+        if x.ndim != 3 or x.shape[2] != len(weights) or (mask is not None and mask.shape != x.shape[:2]):
+            return None
+        projections = times(x, weights)
+        if bias is not None:
+            projections += bias
+        queries, keys, values = (split_heads(part, heads) for part in np.split(projections, 3, 2))
+        biases = [] if mask is None else [blocking(np, mask[:, None, None] > 0, FLOAT32, penalty)]
+        result = _attend_to_heads(queries, keys, values, biases, scale)
+        return None if result is None else merge_heads(result)
+
+    return tuned(graph, [node], [x, bias, mask], run, "attention", packed_bytes=lambda: weights.nbytes)
+
+
+def _is_plain(node: ir.Node, input_count: int, *understood: str) -> bool:
+    """Whether it has one output, no later input, and no other attribute switched on."""
+    others = {name: attribute.value for name, attribute in node.attributes.items() if name not in understood}
+    is_on = (value >= 0 if name.endswith("window_size") else value for name, value in others.items())
+    return len(node.outputs) == 1 and not any(node.inputs[input_count:]) and not any(is_on)
+
+
+def _attend_to_heads(
+    queries: Array, keys: Array, values: Array, biases: Sequence[Array], scale: float | None
+) -> Array | None:
+    result = attend(queries, keys.swapaxes(2, 3), values, biases, queries.shape[3] ** -0.5 if scale is None else scale)
+    # These ops answer a wholly masked row with zeros, not NaN. That is rare, and left to the generic op.
+    return None if result is None or np.isnan(result).any() else result

@@ -4,6 +4,8 @@ import timeit
 
 import numpy as np
 
+from workbench.runtime.devices.cpu.tuning import spans
+from workbench.runtime.devices.cpu.workers import for_each, product
 from workbench.runtime.records.profile import Ceilings
 
 _MATRIX_SIDE = 768
@@ -18,13 +20,17 @@ def measure_ceilings() -> Ceilings:
 
 def _gemm_rate(dtype: str) -> float:
     matrix = np.ones((_MATRIX_SIDE, _MATRIX_SIDE), dtype)
-    product = np.empty_like(matrix)
-    seconds = min(timeit.repeat(lambda: np.matmul(matrix, matrix, out=product), number=1, repeat=_REPEATS))
+    out = np.empty_like(matrix)
+    seconds = min(timeit.repeat(lambda: product(matrix, matrix, out), number=1, repeat=_REPEATS))
     return 2 * _MATRIX_SIDE**3 / seconds / 1e9
 
 
 def _copy_rate() -> float:
     source = np.ones(_COPY_BYTES, np.uint8)
     target = np.empty_like(source)
-    seconds = min(timeit.repeat(lambda: np.copyto(target, source), number=1, repeat=_REPEATS))
+
+    def copy() -> None:
+        for_each(spans(_COPY_BYTES, _COPY_BYTES // 8), lambda span: np.copyto(target[span], source[span]))
+
+    seconds = min(timeit.repeat(copy, number=1, repeat=_REPEATS))
     return 2 * _COPY_BYTES / seconds / 1e9

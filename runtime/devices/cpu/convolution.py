@@ -42,19 +42,18 @@ class Convolution:
         return self._direct.nbytes + (self._winograd.nbytes if self._winograd else 0)
 
     def __call__(self, x: Array, bias: Array | None = None, activation: Activation | None = None) -> Array:
+        window = self._window_for(x.shape[2:])
+        out = np.empty((len(x), *window.output, self._maps), FLOAT32)
+        # NumPy adds one long row quicker than many short ones.
+        line = None if bias is None else np.full(out.shape[2:], bias).ravel()
+
         def finish(band: Array) -> None:
-            if bias is not None:
-                lines = band.reshape(-1, bias.size if band.size % bias_line.size else bias_line.size)
-                lines += bias_line[: lines.shape[1]]
+            if line is not None:
+                rows = band.reshape(-1, self._maps if band.size % line.size else line.size)
+                rows += line[: rows.shape[1]]
             if activation:
                 activate(activation, band, band)
 
-        window = self._window_for(x.shape[2:])
-        # NumPy adds one long row quicker than many short ones.
-        bias_line = np.empty((window.output[1], self._maps), FLOAT32)
-        bias_line[:] = 0 if bias is None else bias
-        bias_line = bias_line.ravel()
-        out = np.empty((len(x), *window.output, self._maps), FLOAT32)
         self._algorithm(window, len(x))(to_image(x), window, out, finish)
         return from_image(out, self._rank)
 

@@ -2,10 +2,12 @@
 
 import functools
 import platform
+import re
 import tracemalloc
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -20,10 +22,12 @@ from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its ov
     normalization,
     pooling,
     quantized,
+    softmax,
     views,
 )
 from workbench.runtime.devices.cpu.ceilings import measure_ceilings
 from workbench.runtime.devices.cpu.tuning import OVERRIDES
+from workbench.runtime.devices.cpu.workers import using_threads
 from workbench.runtime.devices.device import Device, PeakMemory
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.devices.timing import HostTimer, StepTimer, TimedStep
@@ -33,6 +37,9 @@ from workbench.runtime.records.profile import Ceilings
 from workbench.runtime.wording import counted
 
 _LARGEST_REUSED_BLOCK = 31 << 20
+_PRODUCTS = re.compile("Conv|MatMul|Gemm|Einsum|Attention")
+_WORTH_BLAS_THREADS = 200_000
+"""Elements in all of an op's inputs."""
 
 
 class CpuDevice(Device):
@@ -52,12 +59,27 @@ class CpuDevice(Device):
         np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
     def prepare(self, node: ir.Node, graph: GraphView) -> Prepared | None:
-        return OVERRIDES.prepare(node, graph)
+        prepared = OVERRIDES.prepare(node, graph)
+        if prepared is None and self.threads > 1 and _PRODUCTS.search(node.op_type):
+            return self._with_blas_threads(node, graph)
+        return prepared
+
+    def _with_blas_threads(self, node: ir.Node, graph: GraphView) -> Prepared:
+        """A generic op does not cut its work into blocks, so its large products are left to BLAS's threads."""
+        generic = graph.generic(node)
+
+        def run(*tensors: Array) -> Any:
+            if sum(tensor.size for tensor in tensors if tensor is not None) < _WORTH_BLAS_THREADS:
+                return generic(*tensors)
+            with _blas().limit(limits=self.threads):
+                return generic(*tensors)
+
+        return Prepared(run=run, nodes=[node], inputs=node.inputs)
 
     @contextmanager
     def active(self) -> Iterator[None]:
         # Overflow and NaN are a model's results, not the engine's faults.
-        with _blas().limit(limits=self.threads), np.errstate(all="ignore"):
+        with _blas().limit(limits=1), using_threads(self.threads), np.errstate(all="ignore"):
             yield
 
     def to_device(self, array: Array) -> Array:

@@ -8,6 +8,7 @@ import onnx_ir as ir
 from workbench.runtime.devices.cpu import activations
 from workbench.runtime.devices.cpu.activations import Activation, activate, activation_of
 from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, optional_inputs, override, spans, tuned
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import MICROSOFT, Array
 
@@ -55,7 +56,12 @@ def _activated(function: Activation, x: Array, in_place: bool) -> Array:
     if not np.may_share_memory(x, x.ravel("K")):
         x, in_place = x.copy("K"), True
     out = x if in_place else np.empty_like(x)
-    activate(function, x.ravel("K"), out.ravel("K"))
+    source, target = x.ravel("K"), out.ravel("K")
+    for_each(
+        spans(x.size, 4 * BLOCK),
+        lambda span: activate(function, source[span], target[span]),
+        most_threads=ELEMENTWISE_THREADS,
+    )
     return out
 
 
@@ -71,9 +77,12 @@ def bias_gelu(node: ir.Node, graph: GraphView) -> Prepared | None:
             return None
         rows = x.reshape(-1, bias.size)
         out = rows if in_place and rows.flags.c_contiguous else np.empty(rows.shape, rows.dtype)
-        for span in spans(len(rows), BLOCK // bias.size):
+
+        def compute(span: slice) -> None:
             block = np.add(rows[span], bias, out[span])
             activate(function, block, block)
+
+        for_each(spans(len(rows), BLOCK // bias.size), compute, most_threads=ELEMENTWISE_THREADS)
         return out.reshape(x.shape)
 
     return tuned(graph, [node], optional_inputs(node, 2), run, "bias_gelu")

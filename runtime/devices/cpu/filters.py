@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from workbench.runtime.devices.cpu.images import bands, patches
+from workbench.runtime.devices.cpu.images import Band, bands, patches
 from workbench.runtime.devices.cpu.tuning import BLOCK
+from workbench.runtime.devices.cpu.workers import for_each, for_each_band, product
 from workbench.runtime.ops.registry import Array
 from workbench.runtime.ops.windows import Window
 
@@ -39,17 +40,21 @@ class Im2col:
         batch, height, width, _ = out.shape
         is_pointwise = window.kernel == window.strides == (1, 1) and window.pads == ((0, 0), (0, 0))
         pixels = max(_BAND // (groups * (depth + maps)), _GEMM_ROWS)
-        for images, rows in bands(batch, height, -(-pixels // width)):
+
+        def convolve(place: Band) -> None:
+            images, rows = place
             seen = image[images, rows] if is_pointwise else patches(image[images], window, rows)
             band = out[images, rows]
             if groups == 1:
                 columns = (seen if is_pointwise else _unfolded(seen)).reshape(-1, depth)
-                np.matmul(columns, self.matrices[0], band.reshape(-1, maps))
+                product(columns, self.matrices[0], band.reshape(-1, maps))
             else:
                 by_group = np.moveaxis(seen.reshape(*seen.shape[:-1], groups, -1), -2, 0)
                 columns = np.ascontiguousarray(by_group).reshape(groups, -1, depth)
-                np.matmul(columns, self.matrices, band.reshape(-1, groups, maps).swapaxes(0, 1))
+                product(columns, self.matrices, band.reshape(-1, groups, maps).swapaxes(0, 1))
             finish(band)
+
+        for_each_band(bands(batch, height, -(-pixels // width)), convolve)
 
 
 def _unfolded(seen: Array) -> Array:
@@ -72,7 +77,9 @@ class Depthwise:
         batch, height, width, channels = out.shape
         # With the taps repeated along a row, the inner loop runs over the whole row and not over one pixel.
         taps = np.tile(self._taps, width)
-        for images, rows in bands(batch, height, 2 * BLOCK // (width * channels * math.prod(window.strides)) + 2):
+
+        def convolve(place: Band) -> None:
+            images, rows = place
             seen, band = patches(image[images], window, rows), out[images, rows]
             if window.strides[1] > 1 and channels >= _LONG_PIXEL:
                 np.einsum("nhwijc,ijc->nhwc", seen, self._taps, out=band)
@@ -80,3 +87,5 @@ class Depthwise:
                 lines = seen.transpose(0, 1, 3, 4, 2, 5).reshape(*band.shape[:2], *window.kernel, -1)
                 np.einsum("nhijx,ijx->nhx", lines, taps, out=band.reshape(*band.shape[:2], -1))
             finish(band)
+
+        for_each(bands(batch, height, 2 * BLOCK // (width * channels * math.prod(window.strides)) + 2), convolve)

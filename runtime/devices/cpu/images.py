@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from workbench.runtime.devices.cpu.tuning import spans
 from workbench.runtime.ops.registry import Array
 from workbench.runtime.ops.windows import Window, slide
+
+Band: TypeAlias = tuple[slice, slice]
+"""Slices of the batch and of the rows: part of one image, or several whole ones."""
 
 _FEW_CHANNELS = 4
 
@@ -38,8 +41,7 @@ def window_maker(kernel: tuple[int, ...], attributes: Mapping[str, Any]) -> Call
     return window_for
 
 
-def bands(batch: int, height: int, most_rows: int) -> Iterator[tuple[slice, slice]]:
-    """Slices of the batch and of the rows. Each band is part of one image, or several whole ones."""
+def bands(batch: int, height: int, most_rows: int) -> Iterator[Band]:
     if most_rows >= height:
         return ((images, slice(0, height)) for images in spans(batch, most_rows // height))
     return ((slice(index, index + 1), rows) for index in range(batch) for rows in spans(height, most_rows))

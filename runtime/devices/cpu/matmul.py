@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from workbench.runtime.devices.cpu.activations import activate, named_activation
 from workbench.runtime.devices.cpu.tuning import can_spare, float_constant, optional_inputs, override, tuned
+from workbench.runtime.devices.cpu.workers import product
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.microsoft.quantized_products import nbits_weight
 from workbench.runtime.ops.registry import MICROSOFT, Array, attribute_values
@@ -14,7 +15,7 @@ from workbench.runtime.ops.registry import MICROSOFT, Array, attribute_values
 
 def times(x: Array, weights: Array) -> Array:
     """One GEMM, whatever the rank of `x`."""
-    return np.matmul(x.reshape(-1, x.shape[-1]), weights).reshape(*x.shape[:-1], weights.shape[1])
+    return product(x.reshape(-1, x.shape[-1]), weights).reshape(*x.shape[:-1], weights.shape[1])
 
 
 @override("MatMul")
@@ -44,7 +45,7 @@ def gemm(node: ir.Node, graph: GraphView) -> Prepared | None:
     def run(a: Array, c: Array | None) -> Array | None:
         if a.ndim != 2 or a.shape[0 if transposes else 1] != len(matrix):
             return None
-        result = np.matmul(a.T if transposes else a, matrix, order="C")
+        result = product(a.T if transposes else a, matrix)
         if alpha != 1:
             result *= alpha
         if c is not None and beta != 0:

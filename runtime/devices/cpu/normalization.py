@@ -4,6 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.runtime.devices.cpu.tuning import BLOCK, optional_inputs, override, spans, tuned
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import MICROSOFT, Array
 
@@ -61,7 +62,8 @@ def _normalized(x: Array, scale: Array, shift: Array | None, epsilon: float, cen
     rows = x.reshape(-1, width)
     out = rows if in_place and rows.flags.c_contiguous else np.empty(rows.shape, np.float32)
     ones = np.ones(width, np.float32) if centers else None
-    for span in spans(len(rows), 2 * BLOCK // width):
+
+    def normalize(span: slice) -> None:
         block, result = rows[span], out[span]
         if ones is not None:
             block = np.subtract(block, (block @ ones / width)[:, None], result)
@@ -70,4 +72,6 @@ def _normalized(x: Array, scale: Array, shift: Array | None, epsilon: float, cen
         result *= scale
         if shift is not None:
             result += shift
+
+    for_each(spans(len(rows), 2 * BLOCK // width), normalize, most_threads=ELEMENTWISE_THREADS)
     return out.reshape(x.shape)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.runtime.devices.cpu.filters import Finish
-from workbench.runtime.devices.cpu.images import bands, cut, strided
+from workbench.runtime.devices.cpu.images import Band, bands, cut, strided
+from workbench.runtime.devices.cpu.workers import for_each_band, product
 from workbench.runtime.ops.registry import Array
 from workbench.runtime.ops.windows import Window
 
@@ -60,10 +61,12 @@ class Winograd:
         batch, height, width, maps = out.shape
         across = -(-width // tile)
         (top, _), (left, _) = window.pads
-        for images, tile_rows in bands(batch, -(-height // tile), -(-_BAND_TILES // across)):
+
+        def convolve(place: Band) -> None:
+            images, tile_rows = place
             first, down = tile_rows.start * tile, tile_rows.stop - tile_rows.start
             band = cut(image[images], first - top, -left, down * tile + 2, across * tile + 2)
-            tiles = self._to_pixels(self._to_spectra(band, down, across) @ self._weights)
+            tiles = self._to_pixels(product(self._to_spectra(band, down, across), self._weights))
             finish(tiles.reshape(-1, maps))
             pixels = tiles.reshape(tile, tile, across, len(band), down, maps).transpose(3, 4, 0, 2, 1, 5)
             target = out[images, first : first + down * tile]
@@ -71,6 +74,8 @@ class Winograd:
                 target.reshape(pixels.shape)[...] = pixels
             else:
                 target[...] = pixels.reshape(len(band), down * tile, -1, maps)[:, : target.shape[1], :width]
+
+        for_each_band(bands(batch, -(-height // tile), -(-_BAND_TILES // across)), convolve)
 
     def _to_spectra(self, band: Array, down: int, across: int) -> Array:
         """As (points, tiles, channels). The layouts are chosen so that each GEMM has long rows and no copy between."""

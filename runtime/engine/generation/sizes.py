@@ -95,10 +95,19 @@ class Sizes:
             return None
         return size if isinstance(size, int) and size > 0 else None
 
+    def _shared_with_tokens(self, value: ir.Value, axis: int) -> int | None:
+        """Axes with no telling name follow the main input's: the batch always, and the length for ids and masks."""
+        if not self._tokens or value is self._tokens[0] or not re.search(r":\d+$|^unk", dim_name(value, axis)):
+            return None
+        is_per_token = _is_integer(value, at_least_bits=32) or usage.is_named(value, "mask")
+        return self.size(self._tokens[0], axis) if axis == 0 or (axis == 1 and is_per_token) else None
+
     def _default(self, value: ir.Value, axis: int, name: str) -> int:
         dims = list(value.shape or ())
         rank = len(dims)
         is_length = re.search(r"seq|len|time|frame|token|sample", name) is not None and ":" not in name
+        if (shared := self._shared_with_tokens(value, axis)) is not None:
+            return shared
         if "batch" in name or (axis == 0 and not is_length):
             return 1
         if self._cache and _cache_axis(value) == (value, axis):

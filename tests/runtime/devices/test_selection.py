@@ -32,14 +32,14 @@ def test_cupy_is_not_imported_without_a_driver():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_threads_are_limited_only_while_the_device_is_active():
+def test_blas_is_limited_only_while_the_device_is_active():
     def blas_threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     before = blas_threads()
     device = open_device("cpu", threads=3)
     with device.active():
-        assert blas_threads() <= {3}
+        assert blas_threads() <= {1}
     assert blas_threads() == before
     assert device.description == "NumPy, 3 threads"
 

@@ -33,12 +33,13 @@ def model_of(body, inputs, weights, opset=20, outputs="float y"):
 
 
 def check(body, inputs, weights=None, *, kernel, tolerance=2e-5, **options):
-    """Compare with ORT twice over, and make sure that it was the tuned kernel that ran. Returns the steps' ops."""
+    """Compare with ORT on one thread and on three, and make sure that the tuned kernel ran. Returns the steps' ops."""
     proto = model_of(body, inputs, weights, **options)
     engine = Engine(from_proto(proto).ir, CpuDevice(1))
     before = {name: array.copy() for name, array in inputs.items()}
     expected = reference_results(proto, inputs)
-    for _ in range(2):
+    for threads in (1, 3):
+        engine.device.threads = threads
         for name, result in engine.run(inputs).items():
             assert (result.dtype, result.shape) == (expected[name].dtype, expected[name].shape)
             peak = np.abs(np.nan_to_num(expected[name].astype(float), posinf=0, neginf=0)).max(initial=0)
@@ -211,10 +212,27 @@ def test_attention(batch, queries, keys, mask, scale):
     assert steps == ["MatMul+Div+Add+Softmax+MatMul"]
 
 
+@pytest.mark.parametrize("attributes", ["is_causal = 1", "scale = 0.3"])
+@pytest.mark.parametrize("key_heads", [4, 2])
+def test_the_attention_op(attributes, key_heads):
+    inputs = {"q": normal(2, 70, 32), "k": normal(2, 70, 8 * key_heads), "v": normal(2, 70, 8 * key_heads)}
+    inputs["mask"] = (normal(70, 70) < 1) | np.eye(70, dtype=bool)
+    body = f"y = Attention <q_num_heads = 4, kv_num_heads = {key_heads}, {attributes}> (q, k, v, mask)"
+    check(body, inputs, kernel="attention", opset=23)
+
+
+def test_attention_with_its_projection():
+    inputs = {"x": normal(2, 50, 24), "mask": (normal(2, 50) < 1).astype(np.int32)}
+    body = "y = com.microsoft.Attention <num_heads = 3> (x, w, b, mask)"
+    check(body, inputs, {"w": normal(24, 72, scale=0.2), "b": normal(72)}, kernel="attention")
+
+
 @pytest.mark.parametrize(
     ("node", "x", "w"),
     [
         ("MatMul(x, w)", (2, 3, 7), (7, 5)),
+        ("MatMul(x, w)", (2, 301, 200), (200, 199)),
+        ("MatMul(x, w)", (1, 900), (900, 1999)),
         ("MatMul(x, w)", (7,), (7, 5)),
         ("MatMul(x, w)", (0, 7), (7, 5)),
         ("Gemm <transA = 1, transB = 1, alpha = 0.5, beta = 2.0> (x, w, c)", (7, 3), (5, 7)),

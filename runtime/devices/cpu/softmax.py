@@ -1,0 +1,87 @@
+"""Softmax over the last axis, and attention a block of scores at a time."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, override, spans, tuned
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
+from workbench.runtime.devices.overrides import GraphView, Prepared
+from workbench.runtime.ops.registry import Array
+
+_SAFE_TOTALS = (1e-12, 1e25)
+_FEWEST_QUERIES = 128
+"""BLAS repacks the keys and values on each call, which this many rows pay for."""
+
+
+def _exponentials(scores: Callable[[], Array]) -> tuple[Array, Array]:
+    """Softmax's numerators, and their totals along the last axis. `scores` gives an array that may be overwritten.
+
+    Subtracting each row's maximum costs as much as the rest, and matters only if a total leaves the safe range.
+    """
+    weights = scores()
+    ones = np.ones((weights.shape[-1], 1), np.float32)
+    totals = np.exp(weights, weights) @ ones
+    if _SAFE_TOTALS[0] < totals.min() and totals.max() < _SAFE_TOTALS[1]:
+        return weights, totals
+    weights = scores()
+    weights -= weights.max(-1, keepdims=True)
+    return weights, np.exp(weights, weights) @ ones
+
+
+@override("Softmax")
+def softmax(node: ir.Node, graph: GraphView) -> Prepared | None:
+    axis = softmax_axis(node, graph)
+
+    def run(x: Array) -> Array | None:
+        if axis not in (-1, x.ndim - 1) or not x.ndim:
+            return None
+        rows = x.reshape(-1, x.shape[-1])
+        out = np.empty(rows.shape, np.float32)
+
+        def normalize(span: slice) -> None:
+            np.divide(*_exponentials(rows[span].copy), out[span])
+
+        for_each(spans(len(rows), BLOCK // x.shape[-1]), normalize, most_threads=ELEMENTWISE_THREADS)
+        return out.reshape(x.shape)
+
+    return tuned(graph, [node], node.inputs, run, "softmax") if may_be_float(node.inputs[0]) else None
+
+
+def softmax_axis(node: ir.Node, graph: GraphView) -> int:
+    return node.attributes.get_int("axis", -1 if graph.opset(node) >= 13 else 1)
+
+
+def attend(queries: Array, keys: Array, values: Array, biases: Sequence[Array], scale: float) -> Array | None:
+    """Over (batch, heads, tokens, size), with the keys transposed. None if the shapes need more than that.
+
+    The result lies in memory with the heads inside the tokens, which is how the next layer wants it.
+    """
+    shape = (*queries.shape[:3], keys.shape[3])
+    if not keys.size or not values.size or not shape[:2] == keys.shape[:2] == values.shape[:2]:
+        return None
+    if any(np.broadcast_shapes(bias.shape, shape) != shape for bias in biases):
+        return None
+    biases = [np.broadcast_to(bias, shape) for bias in biases if bias.any()]
+    batch, heads, tokens, _ = queries.shape
+    out = np.empty((batch, tokens, heads, values.shape[3]), np.float32).swapaxes(1, 2)
+    queries = queries if scale == 1 else queries * scale
+    most_rows = max(2 * BLOCK // keys.shape[3], _FEWEST_QUERIES)
+
+    def attend_to(place: tuple[slice, slice, slice]) -> None:
+        items, some_heads, rows = place
+
+        def scores() -> Array:
+            block = np.matmul(queries[items, some_heads, rows], keys[items, some_heads], order="C")
+            for bias in biases:
+                block += bias[items, some_heads, rows]
+            return block
+
+        weights, totals = _exponentials(scores)
+        np.divide(weights @ values[items, some_heads], totals, out[items, some_heads, rows])
+
+    cuts = spans(batch, most_rows // (heads * tokens)), spans(heads, most_rows // tokens), spans(tokens, most_rows)
+    for_each(itertools.product(*cuts), attend_to)
+    return out

@@ -1,0 +1,101 @@
+"""Share a step's blocks among threads. NumPy releases the interpreter's lock while it computes.
+
+BLAS's own threads would leave everything but the products serial, and they wait for each other by spinning, which
+on a busy machine makes a run many times slower than one thread would. Here a thread that is late just takes no block.
+"""
+
+import contextvars
+import functools
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import numpy as np
+
+from workbench.runtime.devices.cpu.tuning import spans
+from workbench.runtime.ops.registry import Array
+
+_Item = TypeVar("_Item")
+
+ELEMENTWISE_THREADS = 4
+"""Short NumPy calls queue for the interpreter's lock, so more threads than this only wait."""
+
+_MULTIPLY_ADDS_PER_THREAD = 5_000_000
+"""About three times what waking a thread costs."""
+_STREAMING_ROWS = 12
+"""A product with fewer rows takes as long as one with this many: the time goes into reading the weights."""
+
+_threads = contextvars.ContextVar("threads", default=1)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    token = _threads.set(count)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads - 1, "engine", initializer=functools.partial(np.seterr, all="ignore"))
+
+
+def for_each(items: Iterable[_Item], work: Callable[[_Item], object], *, most_threads: int | None = None) -> None:
+    """Do the work for every item, in any order. The calling thread takes part."""
+    threads, pending = _threads.get(), deque(items)
+    helpers = min(threads, len(pending), most_threads or threads) - 1
+    if helpers < 1:
+        for item in pending:
+            work(item)
+        return
+
+    def drain() -> None:
+        while (item := _taken(pending)) is not None:
+            work(item)
+
+    futures = [_pool(threads).submit(drain) for _ in range(helpers)]
+    with using_threads(1):
+        drain()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+
+
+def for_each_band(bands: Iterable[_Item], work: Callable[[_Item], object]) -> None:
+    """For work that is mostly `product`. With too few bands to go round, it is the products that are shared."""
+    bands = list(bands)
+    for_each(bands, work, most_threads=None if len(bands) >= _threads.get() else 1)
+
+
+def _taken(pending: deque[_Item]) -> _Item | None:
+    with suppress(IndexError):
+        return pending.popleft()
+    return None
+
+
+def product(a: Array, b: Array, out: Array | None = None) -> Array:
+    """`a @ b` in C order, for two matrices or two stacks of as many."""
+    shape = (*a.shape[:-1], b.shape[-1])
+    out = np.empty(shape, a.dtype) if out is None else out
+    parts = _threads.get()
+    if parts > 1:
+        parts = min(parts, max(shape[-2], _STREAMING_ROWS) * b.size // _MULTIPLY_ADDS_PER_THREAD)
+    if parts < 2:
+        return np.matmul(a, b, out)
+    # Each thread repacks the whole of the operand that is not cut, so the longer side is cut.
+    if a.ndim > 2:
+        for_each(_cut(len(a), parts), lambda some: np.matmul(a[some], b[some], out[some]))
+    elif shape[0] >= shape[1]:
+        for_each(_cut(shape[0], parts), lambda rows: np.matmul(a[rows], b, out[rows]))
+    else:
+        for_each(_cut(shape[1], parts), lambda columns: np.matmul(a, b[:, columns], out[:, columns]))
+    return out
+
+
+def _cut(length: int, parts: int) -> Iterator[slice]:
+    return spans(length, math.ceil(length / parts))
