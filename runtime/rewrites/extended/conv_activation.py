@@ -3,8 +3,8 @@
 import onnx_ir as ir
 
 from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable, require_known_versions
-from workbench.runtime.rewrites.extended.gemm_activation import parameters_of
-from workbench.runtime.rewrites.matching import feeder, only_reader, operand, other_operand
+from workbench.runtime.rewrites.extended.gemm_activation import activated, parameters_of
+from workbench.runtime.rewrites.matching import only_reader, operand, other_operand
 from workbench.runtime.rewrites.qdq.clamps import clamp_bounds
 from workbench.runtime.rewrites.rules import Blocked, rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -15,7 +15,7 @@ _ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip")
 @rule("ConvActivationFusion", level="extended", order=80, ops=_ACTIVATIONS, providers=["cpu"])
 @rule("ConvActivationFusion", level="extended", order=80, ops=["Relu"], providers=["cuda"], until=(1, 19))
 def fuse_conv_activation(graph: WorkingGraph, activation: ir.Node) -> None:
-    if not (conv := feeder(activation, 0, "Conv")):
+    if not (conv := activated(activation, "Conv")):
         return
     nodes = [conv, activation]
     require_fusable(nodes, [FLOAT])

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from workbench.runtime.rewrites.extended.conditions import FLOAT, MICROSOFT, require_fusable, require_known_versions
-from workbench.runtime.rewrites.matching import attribute, feeder
+from workbench.runtime.rewrites.matching import attribute, feeder, only_reader
 from workbench.runtime.rewrites.rules import Blocked, rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
@@ -26,9 +26,15 @@ def parameters_of(activation: ir.Node) -> dict[str, float]:
     return {name: attribute(activation, name, default) for name, default in ACTIVATIONS[activation.op_type].items()}
 
 
+def activated(activation: ir.Node, op_type: str) -> ir.Node | None:
+    """The node that this one activates. The Sigmoid of a SiLU or the HardSigmoid of a HardSwish activates none."""
+    product = only_reader(activation, "Mul")
+    return None if product and activation.inputs[0] in product.inputs else feeder(activation, 0, op_type)
+
+
 @rule("GemmActivationFusion", level="extended", order=50, ops=list(ACTIVATIONS), providers=["cpu"])
 def fuse_gemm_activation(graph: WorkingGraph, activation: ir.Node) -> None:
-    if gemm := feeder(activation, 0, "Gemm"):
+    if gemm := activated(activation, "Gemm"):
         require_fusable([gemm, activation], [FLOAT])
         require_known_versions(graph, [gemm, activation])
         if activation.op_type == "LeakyRelu" and graph.overlooks(activation, above=6, until=(1, 24)):

@@ -26,12 +26,16 @@ def fuse_skip_layer_norm(graph: WorkingGraph, norm: ir.Node) -> None:
     if residual is None or attribute(norm, "axis", -1) not in (-1, 2):
         return
     nodes = [residual, norm]
-    left, right = map(dims, residual.inputs)
-    if not provably_equal(left, right) or rank(residual.inputs[0]) != 3:
-        if any(map(is_constant, residual.inputs)):
-            return
-        raise Blocked(unproven(residual, "3-D shapes that it can prove equal"), nodes)
+    shapes_fit = provably_equal(*map(dims, residual.inputs)) and rank(residual.inputs[0]) == 3
+    if not shapes_fit and any(map(is_constant, residual.inputs)):
+        return
+    if any(reader.op_type in ("Add", "SkipLayerNormalization") for reader in residual.successors()):
+        raise Blocked(
+            "The sum goes on as the next residual, and ORT fuses only a sum that the norm alone reads.", nodes
+        )
     require_fusable(nodes, (FLOAT, FLOAT16, BFLOAT16))
+    if not shapes_fit:
+        raise Blocked(unproven(residual, "3-D shapes that it can prove equal"), nodes)
     if any(rank(parameter) not in (None, 1) for parameter in norm.inputs[1:]):
         raise Blocked("Its scale or bias is not 1-D.", nodes)
 

@@ -30,7 +30,7 @@ def fuse_swiglu(graph: WorkingGraph, activation: ir.Node) -> None:
     if not (product := only_reader(activation, "Mul")):
         return
     gate, up = activation.inputs[0], other_operand(product, activation.outputs[0])
-    if rank(gate) == 0 or rank(up) == 0:
+    if rank(gate) == 0 or _broadcasts(gate, up):
         return
     nodes = [activation, product]
     require_fusable(nodes, (FLOAT, FLOAT16, BFLOAT16))
@@ -38,3 +38,9 @@ def fuse_swiglu(graph: WorkingGraph, activation: ir.Node) -> None:
         raise Blocked(unproven(product, "shapes that it can prove equal"), nodes)
     attributes = {"activation_alpha": attribute(activation, "alpha", 1.702), "round_activation": 1}
     graph.fuse(nodes, "SwiGLU", [gate, up], attributes, domain=MICROSOFT)
+
+
+def _broadcasts(gate: ir.Value | None, up: ir.Value | None) -> bool:
+    """Then it is a scaling or a squeeze-and-excitation, and no gated layer."""
+    left, right = dims(gate), dims(up)
+    return left is not None and right is not None and [dim == 1 for dim in left] != [dim == 1 for dim in right]

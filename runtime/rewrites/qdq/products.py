@@ -6,7 +6,14 @@ import onnx_ir as ir
 from workbench.runtime.rewrites.extended.conditions import MICROSOFT
 from workbench.runtime.rewrites.matching import attribute, operand
 from workbench.runtime.rewrites.qdq.parameters import BYTES, is_blocked, is_per_tensor, stored_type
-from workbench.runtime.rewrites.qdq.selection import grid_inputs, require_stored_alike, selector, stored_inputs, unit_of
+from workbench.runtime.rewrites.qdq.selection import (
+    UNSIGNED_ON_X86,
+    grid_inputs,
+    require_stored_alike,
+    selector,
+    stored_inputs,
+    unit_of,
+)
 from workbench.runtime.rewrites.qdq.units import Unit
 from workbench.runtime.rewrites.rules import Blocked
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -67,8 +74,7 @@ def _product_unit(graph: WorkingGraph, node: ir.Node) -> Unit | None:
         raise Blocked(f"{node.op_type}'s {which} is not quantized.", unit.nodes)
     x, weight, *bias = unit.dequantizers.values()
     if stored_type(x) is ir.DataType.INT8 and node.op_type != "Gemm":
-        blocker = "Its input is int8. On x86, ORT wants uint8, and converts only a QuantizeLinear with one reader."
-        raise Blocked(blocker, unit.nodes)
+        raise Blocked(f"Its input is int8 where ORT wants uint8. {UNSIGNED_ON_X86}", unit.nodes)
     require_stored_alike(unit, [x, *unit.quantizers], BYTES)
     require_stored_alike(unit, [weight], BYTES)
     if is_blocked(x) or is_blocked(weight):

@@ -7,12 +7,13 @@ import onnx_ir as ir
 
 from workbench.runtime.records.target import Provider
 from workbench.runtime.rewrites.matching import operand
-from workbench.runtime.rewrites.qdq.parameters import stored_type
+from workbench.runtime.rewrites.qdq.parameters import BYTES, stored_type
 from workbench.runtime.rewrites.qdq.units import Unit, find_unit
 from workbench.runtime.rewrites.rules import Blocked, NodeRule, Release, rule
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
 CPU_AND_DML: tuple[Provider, ...] = ("cpu", "dml")
+UNSIGNED_ON_X86 = "On x86, ORT turns int8 into uint8, but only after a QuantizeLinear that has one reader."
 
 
 def selector(
@@ -29,6 +30,8 @@ def require_stored_alike(unit: Unit, nodes: Sequence[ir.Node], allowed: Collecti
     """Raise `Blocked` unless these Qs and DQs of the unit all store one of the allowed types, and the same one."""
     types = list(dict.fromkeys(map(stored_type, nodes)))
     names = " and ".join(str(dtype.numpy()) if dtype else "an unknown type" for dtype in types)
+    if set(types) == set(BYTES):
+        raise Blocked(f"The tensors around {unit.node.op_type} mix int8 and uint8. {UNSIGNED_ON_X86}", unit.nodes)
     if len(types) > 1:
         raise Blocked(
             f"The tensors around {unit.node.op_type} are stored as {names}, where ORT wants one type.", unit.nodes

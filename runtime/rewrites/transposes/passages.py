@@ -12,7 +12,7 @@ import onnx_ir as ir
 from workbench.runtime.annotations import notes
 from workbench.runtime.rewrites.extended.conditions import MICROSOFT, axes_of, dtype_of
 from workbench.runtime.rewrites.matching import attribute, operand
-from workbench.runtime.rewrites.qdq.parameters import is_blocked, is_per_tensor
+from workbench.runtime.rewrites.qdq.parameters import BYTES, is_blocked, is_per_tensor
 from workbench.runtime.rewrites.rules import Release
 from workbench.runtime.rewrites.splicing import int_constant
 from workbench.runtime.rewrites.transposes.edits import Push
@@ -41,10 +41,6 @@ def _unchanged(push: Push) -> Perm | None:
 
 def _unless_biased(push: Push) -> Perm | None:
     return None if operand(push.node, 1) else push.perm
-
-
-def _never(_: Push) -> Perm | None:
-    return None
 
 
 def _source_axes(push: Push, axes: Sequence[int] | None) -> list[int] | None:
@@ -163,6 +159,19 @@ def _resize(push: Push) -> Perm | None:
     return push.perm
 
 
+def _max_pool(push: Push) -> Perm | None:
+    """The CPU has a channels-last MaxPool for bytes."""
+    node = push.node
+    is_plain = notes(node).ep == "cpu" and len(node.outputs) == 1 and node.outputs[0].dtype in BYTES
+    if not is_plain or push.perm != channels_first(len(push.perm)):
+        return None
+    node.domain, node.op_type = MICROSOFT, "NhwcMaxPool"
+    notes(node).kind = "layout"
+    push.graph.set_attribute(node, "storage_order", None)
+    push.graph.opsets.setdefault(MICROSOFT, 1)
+    return push.perm
+
+
 def _quantized_pool(push: Push) -> Perm | None:
     channels_last = attribute(push.node, "channels_last", 0)
     if (inverse(push.perm) if channels_last else push.perm) != channels_first(len(push.perm)):
@@ -206,7 +215,7 @@ PASSAGES = {
     **_each("Elu", Passage(_unchanged, since=(1, 30))),
     **_each("Gather", Passage(_gather, since=(1, 28))),
     **_each("Hardmax LogSoftmax Softmax", Passage(_softmax)),
-    **_each("MaxPool", Passage(_never)),
+    **_each("MaxPool", Passage(_max_pool)),
     **_each("Pad", Passage(_pad)),
     **_each("QuantizeLinear DequantizeLinear", Passage(_quantize)),
     **_each("Resize", Passage(_resize)),

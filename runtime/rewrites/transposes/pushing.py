@@ -60,5 +60,6 @@ def _try(push: Push, slot: int, costs: Costs) -> bool:
 
 
 def _prefers_channels_last(node: ir.Node) -> bool:
-    """The CPU's linear Resize of bytes is so much faster that way that ORT pushes whatever it costs."""
-    return is_op(node, "Resize") and attribute(node, "mode") == "linear" and node.outputs[0].dtype in BYTES
+    """The CPU pools and interpolates bytes so much faster that way that ORT pushes whatever it costs."""
+    is_linear_resize = is_op(node, "Resize") and attribute(node, "mode") == "linear"
+    return (is_linear_resize or is_op(node, "MaxPool")) and node.outputs[0].dtype in BYTES

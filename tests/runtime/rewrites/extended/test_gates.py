@@ -59,3 +59,7 @@ def test_bias_softmax_near_misses(bias, axis, words):
 def test_a_dropout_whose_mask_is_used_takes_its_bias_and_residual():
     body = "a = Add(x, bias) d, mask = Dropout(a) y = Add(d, x) z = Not(mask)"
     assert op_set(planned(model("float[b, 8] x", body, "y, z", bias=(8,)))) == "BiasDropout Not"
+
+
+def test_squeeze_and_excitation_is_not_a_swiglu_near_miss():
+    assert not planned(model("float[b, 8, 4] x, float[b, 8, 1] up", SILU + "y = Mul(a, up)")).near_misses

@@ -130,3 +130,8 @@ def test_older_releases_know_fewer_rms_norms(two, opset, words):
     proto = norm("float[b, s, 8] d", body, opset=opset, scale=np.ones(8, np.float16))
     assert words in blocker(planned(proto, tolerance=1e-2, ort="1.24"), "SimplifiedLayerNormFusion")
     assert ops(planned(proto, tolerance=1e-2)) == ["SimplifiedLayerNormalization"]
+
+
+def test_a_pre_norm_block_keeps_its_sum():
+    plan = planned(norm(PAIR, "t = Add(x, z) " + NORM + " next = Add(t, y)", "next"))
+    assert "goes on as the next residual" in blocker(plan, "SkipLayerNormFusion")

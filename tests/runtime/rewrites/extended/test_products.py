@@ -124,3 +124,8 @@ def test_activation_fusions_lagged_behind_onnx_until_1_24(body, opset, rule):
     proto = model(IMAGE, body, opset=opset, w=(2, 2, 1, 1), m=(5, 2))
     assert "does not know" in blocker(planned(proto, ep="cpu", ort="1.24"), rule)
     assert not planned(proto, ep="cpu", ort="1.25").near_misses
+
+
+def test_the_gate_of_a_silu_is_not_the_convolutions_activation():
+    plan = planned(model(IMAGE, "c = Conv(x, w) s = HardSigmoid(c) y = Mul(c, s)", w=(2, 2, 1, 1)), ep="cpu")
+    assert (ops(plan), plan.near_misses) == (["Conv", "HardSigmoid", "Mul"], ())

@@ -163,3 +163,8 @@ def test_quantized_pooling_switches_layout_instead():
 )
 def test_recent_releases_push_into_a_fork_only_towards_a_transpose_that_cancels(later, ort, first):
     assert ops(at_basic(sandwich("r = Relu(t) z = Erf(r)", later), outputs="y, z", ort=ort))[0] == first
+
+
+def test_the_cpu_pools_bytes_with_channels_last():
+    proto = model("uint8[1, 4, 6, 3] x", f"t = {BACK}(x) y = MaxPool<kernel_shape=[2, 2]>(t)")
+    assert ops(planned(proto, ep="cpu")) == ["NhwcMaxPool", "Transpose"]
