@@ -78,7 +78,7 @@ def profile(
     )
 
 
-class _Stopwatch(Watcher):
+class Stopwatch(Watcher):
     """Tells a timer about the main graph's steps, and not about those of bodies."""
 
     def __init__(self, program: Program, timer: StepTimer) -> None:
@@ -129,7 +129,7 @@ class _Session:
         latencies = [] if take_turns else self._series("Timing runs", runs, self.run)
         steps = [TimedStep(step.label, step.on_host, step.synchronizes) for step in self.program.steps]
         with device.timer(steps) as timer:
-            stopwatch = _Stopwatch(self.program, timer)
+            stopwatch = Stopwatch(self.program, timer)
             for index in range(runs):
                 self.progress("Timing steps", index / runs)
                 if take_turns:

@@ -6,6 +6,7 @@ Peak memory is read from /proc, so this runs on Linux.
 """
 
 import argparse
+import functools
 import multiprocessing
 import re
 import statistics
@@ -87,21 +88,21 @@ def inputs_for(case):
     return prepare_inputs(load(case.path), sizes=case.sizes)
 
 
-def seconds(run):
-    start = time.perf_counter()
+def seconds(run, clock):
+    start = clock()
     run()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def race(ours, theirs):
+def race(ours, theirs, clock):
     """The median milliseconds of each, over blocks of runs that take turns."""
     times = {ours: [], theirs: []}
     for _ in range(_ROUNDS):
         for run, samples in times.items():
             time.sleep(_SETTLE_S)
-            block = [seconds(run)]
+            block = [seconds(run, clock)]
             while sum(block) < _BLOCK_S:
-                block.append(seconds(run))
+                block.append(seconds(run, clock))
             # The first run of a block finds the cache full of the other's weights.
             samples += block[1:] or block
     return [1e3 * statistics.median(samples) for samples in times.values()]
@@ -130,7 +131,9 @@ def row(case):
     for threads in (1, 2):
         ours, theirs = (make(case.path, values, threads) for make in runners)
         error = relative_error(ours(), theirs())
-        cells.append(_compared(*race(ours, theirs), digits=1))
+        # On one thread, CPU time is the wall time less what other programs took.
+        clock = time.thread_time if threads == 1 else time.perf_counter
+        cells.append(_compared(*race(ours, theirs, clock), digits=1))
     cells.append(_compared(*(in_new_process(peak_megabytes, make, case.path, values) for make in runners), digits=0))
     return f"| {' | '.join(cells)} | {error:.0e} |"
 
@@ -140,13 +143,19 @@ def _compared(ours, theirs, digits):
 
 
 def profiling_overhead(case):
-    """From the profiler's own runs, which take turns with profiling off and on."""
-    from workbench.runtime.devices.selection import open_device
-    from workbench.runtime.engine.profiler import profile
+    """How much longer a run takes with the profiler's stopwatch on: the median over pairs of runs."""
+    from workbench.runtime.devices.cpu.device import CpuDevice
+    from workbench.runtime.devices.timing import HostTimer
+    from workbench.runtime.engine.engine import Engine
+    from workbench.runtime.engine.profiler import Stopwatch
 
-    result = profile(planned_for_cpu(case.path), open_device("cpu", 1), inputs_for(case), runs=60)
-    last = result.steps[-1]
-    return (last.start_ms + last.median_ms) / result.latency_ms.median - 1, result.device_name
+    engine, values = Engine(planned_for_cpu(case.path).graph, CpuDevice(1)), inputs_for(case).values
+    with engine.active():
+        program = engine.compile(values)
+        plain = functools.partial(engine.execute, program, engine.arguments(values))
+        profiled = functools.partial(plain, [Stopwatch(program, HostTimer())])
+        ratios = [seconds(profiled, time.thread_time) / seconds(plain, time.thread_time) for _ in range(60)]
+    return statistics.median(ratios) - 1, engine.device.name
 
 
 def main():

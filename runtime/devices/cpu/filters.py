@@ -88,4 +88,4 @@ class Depthwise:
                 np.einsum("nhijx,ijx->nhx", lines, taps, out=band.reshape(*band.shape[:2], -1))
             finish(band)
 
-        for_each(bands(batch, height, 2 * BLOCK // (width * channels * math.prod(window.strides)) + 2), convolve)
+        for_each(bands(batch, height, _BAND // (width * channels * math.prod(window.strides)) + 2), convolve)
