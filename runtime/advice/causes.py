@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from workbench.runtime.advice.tally import is_harmless, is_on_cpu
-from workbench.runtime.records.plan import HOST_PREFERRED, Copy, Plan, PlannedNode
+from workbench.runtime.records.plan import DYNAMIC_SHAPE, HOST_PREFERRED, Copy, Plan, PlannedNode
 
 SHAPE_ARITHMETIC = "shape_arithmetic"
 DRAWN_TO_HOST = "drawn_to_host"
@@ -47,7 +47,7 @@ class _Tracer:
 
     def _add_node(self, node: PlannedNode) -> None:
         reason = node.reason
-        if reason is None:
+        if reason is None or reason.code == DYNAMIC_SHAPE:  # Those are traced to where the sizes come from.
             return
         if reason.code != HOST_PREFERRED:
             cause = self._cause(reason.code, node.domain, node.op, reason.text)

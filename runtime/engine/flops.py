@@ -39,6 +39,10 @@ def _matmul(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:
     return 2 * math.prod(output) * depth
 
 
+def _fully_connected(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:
+    return 2 * math.prod(output) * inputs[1][0]
+
+
 def _conv(node: ir.Node, inputs: Sequence[Shape], output: Shape) -> int:
     weights = inputs[3 if node.op_type == "QLinearConv" else 1]
     return 2 * math.prod(inputs[0] if node.op_type == "ConvTranspose" else output) * math.prod(weights[1:])
@@ -78,6 +82,7 @@ _FORMULAS: dict[str, _Count] = {
     for formula, ops in {
         _matmul: "MatMul Gemm FusedMatMul FusedGemm FusedMatMulActivation MatMulInteger MatMulIntegerToFloat "
         "DynamicQuantizeMatMul QLinearMatMul QGemm MatMulNBits",
+        _fully_connected: "FullyConnected",
         _conv: "Conv FusedConv ConvInteger QLinearConv ConvTranspose",
         _pool: "MaxPool AveragePool LpPool QLinearAveragePool",
         _recurrent: "LSTM GRU RNN DynamicQuantizeLSTM",

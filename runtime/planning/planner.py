@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import onnx
 import onnx_ir as ir
 
+from workbench.runtime.advice.dynamic_shapes import explain_dynamic_shapes, needs_static_shapes
 from workbench.runtime.advice.findings import advise
 from workbench.runtime.collector import paused_collector
 from workbench.runtime.model.model import Model
@@ -15,7 +16,7 @@ from workbench.runtime.planning.copies import insert_copies
 from workbench.runtime.planning.describing import describe_model, describe_source, describe_tensor
 from workbench.runtime.planning.float16 import fold_weight_casts, insert_float16_casts
 from workbench.runtime.planning.functions import Expander
-from workbench.runtime.planning.pinning import pin_dims
+from workbench.runtime.planning.pinning import likely_sizes, pin_dims
 from workbench.runtime.planning.recording import record, tidy
 from workbench.runtime.progress import Progress, no_progress
 from workbench.runtime.providers import releases
@@ -42,50 +43,62 @@ class Planned:
 def make_plan(model: Model, target: Target, progress: Progress = no_progress) -> Planned:
     check_rule_names(target.disabled)
     with paused_collector():
-        progress("Inferring shapes", 0.0)
-        graph = WorkingGraph(model.ir, target)
-        pin_dims(graph, target.dims)
-        graph.settle()
-        expander = Expander(graph, model.ir.functions)
-        expander.expand_calls()
-        faults = list(refusals.graph_refusals(graph, model))
-        # ORT's rules assume a valid graph, so a faulty one is only placed.
-        is_valid = not graph.inference.problems and all(fault.code != "invalid_graph" for fault in faults)
-        known = {value.name or "": describe_tensor(value) for value in graph.values()}
-
-        providers = [open_provider(name, graph) for name in target.ep]
-        if is_valid:
-            expander.expand_ahead_of_time(providers)
-            _rewrite_for_all_providers(graph, progress)
-            _sharpen_shapes(known, graph)
-        progress("Placing nodes", 0.55)
-        _place(graph, providers, expander)
-        if is_valid:
-            _rewrite_placed_nodes(graph, progress)
-        progress("Adding copies", 0.8)
-        for provider in providers:
-            provider.finish()
-            faults += provider.refusals
-        faults += refusals.unplaced_refusals(graph)
-        if accelerator := next((provider for provider in providers if provider.memory), None):
-            insert_copies(graph, accelerator)
-
-        progress("Recording the plan", 0.85)
-        source = describe_source(model, known)
-        tidy(graph, source)
-        faults = refusals.merged([*refusals.file_refusals(model, target), *faults])
-        plan = replace(
-            record(graph, describe_model(model), source),
-            session_fails=faults[0].text if faults else None,
-            findings=(
-                *faults,
-                *refusals.merged(graph.history.warnings),
-                *(found for ep in providers for found in ep.findings),
-            ),
-            caveats=_caveats(graph, providers),
-        )
+        planned = _follow_ort(model, target, progress)
+        plan = planned.plan
+        if needs_static_shapes(plan):
+            sizes = likely_sizes(model, target.dims)
+            pinned = replace(target, dims={**target.dims, **sizes})
+            plan = explain_dynamic_shapes(
+                plan, sizes, lambda: _follow_ort(model, pinned, lambda *_: progress("Trying pinned dims", 0.9)).plan
+            )
         progress("Looking for causes", 0.95)
-        return Planned(advise(plan), graph.model, model)
+        return replace(planned, plan=advise(plan))
+
+
+def _follow_ort(model: Model, target: Target, progress: Progress) -> Planned:
+    progress("Inferring shapes", 0.0)
+    graph = WorkingGraph(model.ir, target)
+    pin_dims(graph, target.dims)
+    graph.settle()
+    expander = Expander(graph, model.ir.functions)
+    expander.expand_calls()
+    faults = list(refusals.graph_refusals(graph, model))
+    # ORT's rules assume a valid graph, so a faulty one is only placed.
+    is_valid = not graph.inference.problems and all(fault.code != "invalid_graph" for fault in faults)
+    known = {value.name or "": describe_tensor(value) for value in graph.values()}
+
+    providers = [open_provider(name, graph) for name in target.ep]
+    if is_valid:
+        expander.expand_ahead_of_time(providers)
+        _rewrite_for_all_providers(graph, progress)
+        _sharpen_shapes(known, graph)
+    progress("Placing nodes", 0.55)
+    _place(graph, providers, expander)
+    if is_valid:
+        _rewrite_placed_nodes(graph, progress)
+    progress("Adding copies", 0.8)
+    for provider in providers:
+        provider.finish()
+        faults += provider.refusals
+    faults += refusals.unplaced_refusals(graph)
+    if accelerator := next((provider for provider in providers if provider.memory), None):
+        insert_copies(graph, accelerator)
+
+    progress("Recording the plan", 0.85)
+    source = describe_source(model, known)
+    tidy(graph, source)
+    faults = refusals.merged([*refusals.file_refusals(model, target), *faults])
+    plan = replace(
+        record(graph, describe_model(model), source),
+        session_fails=faults[0].text if faults else None,
+        findings=(
+            *faults,
+            *refusals.merged(graph.history.warnings),
+            *(found for ep in providers for found in ep.findings),
+        ),
+        caveats=_caveats(graph, providers),
+    )
+    return Planned(plan, graph.model, model)
 
 
 def _rewrite_for_all_providers(graph: WorkingGraph, progress: Progress) -> None:

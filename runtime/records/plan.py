@@ -11,6 +11,8 @@ Severity: TypeAlias = Literal["error", "warning", "info"]
 
 HOST_PREFERRED = "host_preferred"
 """The reason code of a node that has an accelerator kernel, and that ORT keeps on the CPU on purpose."""
+DYNAMIC_SHAPE = "dynamic_shape"
+"""The reason code of a node that a provider would take only with every size known."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,9 +18,13 @@ from workbench.runtime.shapes.values import rank
 @graph_rule("TransposeOptimizer", level="basic", order=150, since=(1, 10), once=True)
 @graph_rule("TransposeOptimizer_CPUExecutionProvider", level="extended", order=20, since=(1, 16), once=True)
 def push_transposes(graph: WorkingGraph, body: ir.Graph) -> None:
+    push_where_it_pays(graph, body, Costs)
+
+
+def push_where_it_pays(graph: WorkingGraph, body: ir.Graph, reckoning: type[Costs]) -> None:
     if graph.nodes(body, "Transpose"):
         nodes = graph.nodes(body)
-        costs = Costs(nodes, graph.target.release)
+        costs = reckoning(nodes, graph.target.release)
         for node in filter(_is_ours, nodes):
             _push_first_transpose(graph, costs, node)
     if graph.nodes(body, DEQUANTIZE):

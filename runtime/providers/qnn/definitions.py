@@ -1,0 +1,53 @@
+"""Ops that only QNN has. Each such node gets a function of its own, in ONNX's ops, which is what the engine runs."""
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+
+from workbench.runtime.providers.qnn.support import operands_of
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import is_constant
+
+DOMAIN = "qnn"
+
+
+def parameters_for(call: ir.Node) -> list[ir.Value]:
+    return [ir.Value(name=f"input_{slot}") for slot in range(len(call.inputs))]
+
+
+def define(
+    graph: WorkingGraph,
+    call: ir.Node,
+    parameters: Sequence[ir.Value],
+    nodes: Sequence[ir.Node],
+) -> None:
+    """The call stands for these new nodes, and yields the last one's results."""
+    body = ir.Graph(parameters, nodes[-1].outputs, nodes=nodes, opset_imports=dict(graph.opsets))
+    call.overload = call.name or ""
+    function = ir.Function(call.domain, call.op_type, call.overload, graph=body, attributes=())
+    graph.model.functions[function.identifier()] = function
+
+
+def copy_of(node: ir.Node, inputs: Sequence[ir.Value | None]) -> ir.Node:
+    """The same op on other tensors, in no graph."""
+    return ir.Node(node.domain, node.op_type, inputs, list(node.attributes.values()), num_outputs=len(node.outputs))
+
+
+def fuse_as(graph: WorkingGraph, nodes: Sequence[ir.Node], op: str, *, record: bool = True) -> ir.Node:
+    """Replace the nodes, given feeders first, with one QNN op that computes just what they did."""
+    reads = dict.fromkeys(value for node in nodes for value in node.inputs if value and value.producer() not in nodes)
+    operands = {value for node in nodes for value in operands_of(node).values()}
+    # Shapes and axes are parameters of the op, and no tensors of the QNN graph.
+    fixed = [value for value in reads if value not in operands and is_constant(value)]
+    inputs = [value for value in reads if value not in fixed]
+    call = graph.add(op, inputs, like=nodes[-1], domain=DOMAIN)
+    parameters = parameters_for(call)
+    inner: dict[ir.Value | None, ir.Value] = dict(zip(inputs, parameters, strict=True))
+    copies = [ir.node("Constant", [], {"value": value.const_value}) for value in fixed]
+    inner.update((value, constant.outputs[0]) for value, constant in zip(fixed, copies, strict=True))
+    for node in nodes:
+        copies.append(copy_of(node, [inner.get(value) for value in node.inputs]))
+        inner.update(zip(node.outputs, copies[-1].outputs, strict=True))
+    define(graph, call, parameters, copies)
+    graph.replace(nodes, [call], record=record)
+    return call

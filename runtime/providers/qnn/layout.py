@@ -1,0 +1,61 @@
+"""QNN wants channels last. ORT wraps each op that minds in Transposes, then pushes those on until they cancel."""
+
+from collections.abc import Iterable, Sequence
+
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.providers.qnn.definitions import copy_of, define, parameters_for
+from workbench.runtime.providers.qnn.support import CHANNELS_LAST, LAYOUT_SENSITIVE
+from workbench.runtime.records.plan import Reason
+from workbench.runtime.rewrites.splicing import splice_after
+from workbench.runtime.rewrites.transposes.costs import Costs
+from workbench.runtime.rewrites.transposes.permutations import Perm, channels_first, composed, inverse
+from workbench.runtime.rewrites.transposes.pushing import push_where_it_pays
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import static_shape
+
+LAYOUT = Reason("layout", "QNN computes convolutions, pools and their kin with channels last.")
+
+
+class _EagerCosts(Costs):
+    """A layout Transpose is pushed whatever that costs, except through Concat."""
+
+    def pays(self, node: ir.Node, slots: Sequence[int], perm: Perm, *, passes_on: bool) -> bool:
+        is_layout = channels_first(len(perm)) in (perm, inverse(perm))
+        return (is_layout and node.op_type != "Concat") or super().pays(node, slots, perm, passes_on=passes_on)
+
+
+def move_channels_last(graph: WorkingGraph, accepted: Iterable[ir.Node]) -> None:
+    graph.history.rule = "LayoutTransformation"
+    for node in accepted:
+        if node.domain == "" and node.op_type in LAYOUT_SENSITIVE:
+            _wrap(graph, node)
+    graph.settle()
+    push_where_it_pays(graph, graph.main, _EagerCosts)
+    graph.settle()
+
+
+def _wrap(graph: WorkingGraph, node: ir.Node) -> None:
+    result = node.outputs[0]
+    shape = list(static_shape(result) or ())
+    back = channels_first(len(shape))
+    forth = inverse(back)
+    parameters = parameters_for(node)
+    before = ir.node("Transpose", parameters[:1], {"perm": back})
+    others = [parameter if value else None for parameter, value in zip(parameters, node.inputs, strict=True)]
+    inner = copy_of(node, [before.outputs[0], *others[1:]])
+    after = ir.node("Transpose", inner.outputs[:1], {"perm": forth})
+    node.domain = CHANNELS_LAST
+    graph.opsets.setdefault(CHANNELS_LAST, graph.opset)
+    define(graph, node, parameters, [before, inner, after])
+
+    graph.set_input(node, 0, _add_transpose(graph, node.inputs[0], forth, node).outputs[0])
+    result.shape = ir.Shape(composed(shape, forth))
+    splice_after(graph, result, [_add_transpose(graph, result, back, node)])
+
+
+def _add_transpose(graph: WorkingGraph, value: ir.Value | None, perm: Perm, like: ir.Node) -> ir.Node:
+    transpose = graph.add("Transpose", [value], {"perm": perm}, like=like, kind="layout")
+    notes(transpose).origin = ()
+    return transpose

@@ -1,0 +1,88 @@
+"""Bundle nodes as the plugin does: a node alone, or with the DQs and Qs that make it one quantized op."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.runtime.rewrites.qdq.parameters import has_fixed_grid, has_same_parameters, stored_type
+from workbench.runtime.rewrites.qdq.units import Unit, find_unit
+from workbench.runtime.rewrites.rules import Blocked
+
+
+class _Shape(NamedTuple):
+    """What an op's unit looks like."""
+
+    slots: tuple[int, ...] | None
+    """The inputs that must come from a DQ. None: all."""
+    needs_quantizer: bool = True
+    keeps_grid: bool = False
+    has_weights: bool = False
+    """Its later inputs may be of another type than the first, and the third is an int32 bias."""
+
+
+def _each(ops: str, shape: _Shape) -> dict[str, _Shape]:
+    return dict.fromkeys(ops.split(), shape)
+
+
+_SHAPES = {
+    **_each(
+        "Expand Flatten Gather GatherElements MaxPool Reshape Resize Squeeze Tile Transpose Unsqueeze",
+        _Shape((0,), keeps_grid=True),
+    ),
+    **_each(
+        "Abs Asin Atan AveragePool Ceil Clip Cos CumSum DepthToSpace Elu Erf Exp Floor Gelu GlobalAveragePool"
+        " GlobalMaxPool HardSigmoid HardSwish LeakyRelu Log LogSoftmax LpNormalization LRN Neg Pad ReduceMax ReduceMean"
+        " ReduceMin ReduceProd ReduceSum Relu Round Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split Sqrt"
+        " Tanh",
+        _Shape((0,)),
+    ),
+    **_each("Add Concat Div GridSample Max Min Mul Pow PRelu Sub", _Shape(None)),
+    **_each("ArgMax ArgMin", _Shape((0,), needs_quantizer=False)),
+    **_each("Einsum Equal Greater GreaterOrEqual Less LessOrEqual Reciprocal", _Shape(None, needs_quantizer=False)),
+    **_each(
+        "Conv ConvTranspose InstanceNormalization LayerNormalization MatMul RMSNormalization",
+        _Shape(None, has_weights=True),
+    ),
+    "BatchNormalization": _Shape((0, 1, 2), has_weights=True),
+    "Gemm": _Shape(None, needs_quantizer=False, has_weights=True),
+    "ScatterElements": _Shape((0, 2)),
+    "Where": _Shape((1, 2)),
+}
+
+
+def units_of(nodes: Sequence[ir.Node]) -> list[Unit]:
+    """Each node is in one unit. The units are in the order of their central nodes."""
+    offered = set(nodes)
+    unit_of: dict[ir.Node, Unit] = {}
+    for node in nodes:
+        if (unit := _quantized_unit(node)) and offered.issuperset(unit.nodes):
+            unit_of.update(dict.fromkeys(unit.nodes, unit))
+    units = ((node, unit_of.get(node) or Unit(node, {}, ())) for node in nodes)
+    return [unit for node, unit in units if unit.node is node]
+
+
+def _quantized_unit(node: ir.Node) -> Unit | None:
+    if (shape := _SHAPES.get(node.op_type)) is None:
+        return None
+    try:
+        unit = find_unit(node, through_clamp=not shape.keeps_grid)
+    except Blocked:
+        return None
+    if unit is None or (shape.needs_quantizer and not unit.quantizers):
+        return None
+    if any(shape.slots is None or slot in shape.slots for slot in unit.float_slots):
+        return None
+    inputs = list(unit.dequantizers.values())
+    if shape.keeps_grid and not (has_fixed_grid(inputs[0]) and has_same_parameters(inputs[0], unit.quantizers[0])):
+        return None
+    if shape.has_weights and not _weights_fit([stored_type(dequantize) for dequantize in inputs]):
+        return None
+    alike = [*inputs[: 1 if shape.has_weights else None], *unit.quantizers]
+    return unit if len(set(map(stored_type, alike))) == 1 else None
+
+
+def _weights_fit(types: Sequence[ir.DataType | None]) -> bool:
+    activations, weights, *others = types
+    signs_fit = activations is not ir.DataType.INT8 or weights is ir.DataType.INT8
+    return signs_fit and others[:1] in ([], [ir.DataType.INT32])
