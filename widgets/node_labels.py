@@ -51,12 +51,15 @@ def mark(index: PlanIndex, node: Node) -> Phrase:
 
 
 def provider_label(index: PlanIndex, nodes: Sequence[Node], rollup: Rollup) -> list[Phrase]:
-    """Where some nodes run: "CUDA", or "CUDA+2" when two of them fall back."""
+    """Where some nodes run: "CUDA", "CUDA+2" when two of them fall back, or "QNN#3" for one partition of several."""
     if not rollup.providers:
         return [Phrase("removed" if nodes and nodes[0].name in index.removed_by else "", "faint")]
     if len(nodes) == 1 and tone_of(index, nodes[0]) == "transfer":
         return [Phrase("copy", "transfer")]
     first = next((ep for ep in index.plan.target.accelerators if ep in rollup.providers), None)
+    if first and len(nodes) == 1 and index.partitions > 1 and not rollup.fallbacks:
+        partition = next((worker.partition for worker in index.workers(nodes[0])), None)
+        return [Phrase(PROVIDER_LABELS[first], "good"), Phrase("" if partition is None else f"#{partition}", "faint")]
     if first:
         return [
             Phrase(PROVIDER_LABELS[first], "good"),

@@ -29,8 +29,8 @@ def describe_plan(index: PlanIndex) -> Iterator[Block]:
     yield from (Paragraph(caveat, "warning") for caveat in plan.caveats)
     placed = Counter(node.ep for node in plan.nodes if node.kind != "copy")
     yield from (Field(PROVIDER_LABELS[ep], counted(count, "node")) for ep, count in placed.most_common())
-    if partitions := {node.partition for node in plan.nodes} - {None}:
-        yield Field("Partitions", f"{len(partitions):,}")
+    if index.partitions:
+        yield Field("Partitions", f"{index.partitions:,}")
     yield Field("Fusions", f"{len(plan.fusions):,}")
     yield Field("Added casts", f"{sum(cast.added for cast in plan.casts):,}")
     yield Field("Copies", f"{len(plan.copies):,}")

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from workbench.runtime.advice.tally import fallbacks
 from workbench.runtime.records.graph import Node
-from workbench.runtime.records.plan import HOST_PREFERRED, Finding, NearMiss, Plan, PlannedNode
+from workbench.runtime.records.plan import Finding, NearMiss, Plan, PlannedNode
 from workbench.runtime.records.profile import Profile, StepTime
 from workbench.runtime.records.target import Provider
 from workbench.widgets.graph_index import GraphIndex
@@ -39,6 +40,8 @@ class PlanIndex:
         self.nodes = {node.name: node for node in plan.nodes}
         self.removed_by = {removed.name: removed.by for removed in plan.removed}
         self.fused_by = {name: fusion.rule for fusion in plan.fusions for name in fusion.after}
+        self.partitions = len({node.partition for node in plan.nodes} - {None})
+        self._fallbacks = {node.name for node in fallbacks(plan)}
         self._successors: dict[str, list[PlannedNode]] = defaultdict(list)
         for node in plan.nodes:
             for name in node.origin:
@@ -96,8 +99,7 @@ class PlanIndex:
 
     def falls_back(self, node: PlannedNode) -> bool:
         """On the CPU for want of a kernel, and not by ORT's choice or the user's."""
-        on_purpose = node.reason is not None and node.reason.code == HOST_PREFERRED
-        return node.ep == "cpu" and bool(self.plan.target.accelerators) and not on_purpose
+        return node.name in self._fallbacks
 
     def is_shape_arithmetic(self, node: Node) -> bool:
         workers = self.workers(node)

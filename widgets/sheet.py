@@ -9,7 +9,7 @@ from workbench.runtime.records.profile import TensorStatistics
 from workbench.widgets.plan_index import Place
 from workbench.widgets.summaries import TextTable
 
-Tone: TypeAlias = Literal["plain", "strong", "muted", "faint", "accent", "good", "warning", "error", "transfer"]
+Tone: TypeAlias = Literal["plain", "strong", "muted", "faint", "rule", "accent", "good", "warning", "error", "transfer"]
 
 SEVERITY_TONES: dict[Severity, Tone] = {"error": "error", "warning": "warning", "info": "muted"}
 SEVERITY_MARKS: dict[Severity, str] = {"error": "✗", "warning": "!", "info": "i"}

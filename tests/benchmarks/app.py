@@ -28,7 +28,7 @@ OPEN_LIMIT_S = 3.0
 KEY_LIMIT_MS = 50.0
 QUIET_S = 0.4
 DOWN, PAGE_DOWN, HOME, END = "\x1b[B", "\x1b[6~", "\x1b[H", "\x1b[F"
-MOVES = {"down": [DOWN] * 30, "page down": [PAGE_DOWN] * 10, "home, end": [END, HOME] * 5}
+MOVES = {"down": [DOWN] * 30, "page down": [PAGE_DOWN] * 10, "home, end": [END, HOME] * 5, "another tab": "2131" * 3}
 RELAYOUTS = {"source graph": "ss", "fold": "zz", "hide shapes": "hh"}
 
 

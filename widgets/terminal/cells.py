@@ -43,7 +43,9 @@ def shorten(name: str, width: int, op: str | None = None) -> str:
         text = _ELLIPSES.sub("…", "/".join(parts))
     if cell_len(text) <= width:
         return text
-    return "…" + set_cell_size(text[::-1], width - 1)[::-1] if width > 0 else ""
+    numbered = [part for part in parts[:-1] if any(map(str.isdigit, part)) and cell_len(part) < width // 2]
+    head = numbered[-1] if numbered and cell_len(parts[-1] + numbered[-1]) + 2 > width else ""
+    return f"{head}…{set_cell_size(text[::-1], width - cell_len(head) - 1)[::-1]}" if width > 0 else ""
 
 
 def _cut(phrases: Sequence[Phrase], width: int) -> list[Phrase]:
@@ -70,7 +72,7 @@ def wrap(text: str, width: int) -> list[str]:
             lines.append(word)
         else:
             lines[-1] += " " * bool(lines[-1])
-            for piece in re.split("(?<=[/,])", word):
+            for piece in re.split("(?<=.[/,])", word):
                 if cell_len(piece) <= width < cell_len(lines[-1] + piece):
                     lines.append(piece)
                 else:

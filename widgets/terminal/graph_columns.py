@@ -29,7 +29,7 @@ class GraphColumns:
         longest_op = max((len(row.nodes[0].op) for row in outline.rows if row.kind == "node"), default=0)
         self._op_width = min(max(longest_op, OP_WIDTHS[0]), OP_WIDTHS[-1])
         labels = [PROVIDER_LABELS[ep] for ep in index.plan.target.ep] + ["removed"] * (graph is index.source)
-        provider_width = max(4, *map(len, labels)) + 3 * bool(self._rollups)
+        provider_width = max(4, *map(len, labels)) + 3 * bool(self._rollups or index.partitions > 1)
         self.columns: list[Column[int]] = [
             Column("", self._finding, 1),
             Column(

@@ -17,6 +17,7 @@ _INKS: dict[Tone, tuple[str, float]] = {
     "strong": ("foreground", 1.0),
     "muted": ("foreground", 0.68),
     "faint": ("foreground", 0.5),
+    "rule": ("foreground", 0.18),
     "accent": ("text-primary", 1.0),
     "good": ("text-success", 1.0),
     "warning": ("text-warning", 1.0),

@@ -100,7 +100,7 @@ def _histogram(statistics: TensorStatistics, width: int) -> Iterator[Line]:
 def _side_by_side(block: SideBySide, width: int) -> Iterator[Line]:
     half = (width - 3) // 2
     for left, right in zip_longest(typeset(block.left, half), typeset(block.right, half), fillvalue=Line()):
-        yield Line([*fit(left.phrases, half), Phrase(" │ ", "faint"), *right.phrases], left.link, right.link)
+        yield Line([*fit(left.phrases, half), Phrase(" │ ", "rule"), *right.phrases], left.link, right.link)
 
 
 def _table(table: TextTable, width: int) -> Iterator[Line]:

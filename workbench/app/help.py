@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.screen import Screen
 
-from workbench.app.commands import described_bindings, key_text
+from workbench.app.bindings import described_bindings, key_text
 from workbench.app.tabs.tab import BaseTab
 from workbench.widgets.node_labels import MARKS
 from workbench.widgets.sheet import Block, Field, Heading, Paragraph
@@ -22,6 +22,7 @@ _MORE_MARKS = {
     "! ✗": "a finding is rooted here",
     "↰ ↳": "reads from, or is read by, a row too far away for a lane; p and c go there",
     "CUDA+2": "on CUDA, but for 2 nodes that fall back",
+    "QNN#3": "in partition 3, when there are several",
     "shared": "timed as one step with another node, which shows the time",
 }
 _SEARCH = {

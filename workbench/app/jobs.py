@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -18,6 +19,7 @@ from workbench.runtime.progress import Progress
 
 Result = TypeVar("Result")
 
+_AT_ONCE = nullcontext()
 GRACE_S = 1.5
 """How long quitting waits for cancelled work to stop and clear up after itself."""
 
@@ -93,13 +95,8 @@ class Jobs:
         return await self.run(title, guarded)
 
     async def _in_turn(self, activity: Activity, work: Callable[[Progress], Result]) -> Result:
-        def when_free() -> Result:
-            with self._machine:
-                activity.report("", 0.0)
-                return work(activity.report)
-
         try:
-            return await in_background(when_free)
+            return await in_background(lambda: work(activity.report), self._machine)
         finally:
             activity.cancelled = True
 
@@ -117,16 +114,20 @@ def spawn(owner: DOMNode, kind: str, work: Callable[[], Awaitable[object]]) -> N
     owner.run_worker(cast(Any, work), kind, group=kind, description=kind, exclusive=True)
 
 
-async def in_background(work: Callable[[], Result]) -> Result:
-    """On a daemon thread. A pool's thread would keep the process alive until one long operator had finished."""
+async def in_background(work: Callable[[], Result], turn: AbstractContextManager[object] = _AT_ONCE) -> Result:
+    """On a daemon thread. A pool's thread would keep the process alive until one long operator had finished.
+
+    Work that is cancelled while it waits for the lock `turn` is never begun.
+    """
     future: Future[Result] = Future()
 
     def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
+        with turn:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
 
     threading.Thread(target=run, name="workbench", daemon=True).start()
     return await asyncio.wrap_future(future)

@@ -4,7 +4,7 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.widget import Widget
 
-from workbench.app.commands import described_bindings, key_text
+from workbench.app.bindings import described_bindings, key_text
 from workbench.app.messages import MUTED, plain
 
 

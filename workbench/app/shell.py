@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 
 from workbench.app import themes
-from workbench.app.commands import palette_commands
 from workbench.app.document import Document
 from workbench.app.help import help_sheet
 from workbench.app.options import RunOptions
+from workbench.app.palette import palette_commands
 from workbench.app.screens.model import ModelScreen
 from workbench.app.screens.page import PageDialog
 from workbench.app.screens.picker import ModelPicker
@@ -31,6 +31,7 @@ class WorkbenchApp(App[WorkbenchError]):
     TITLE = "ONNX Workbench"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "open", "open", tooltip="Open a model, or a saved plan or profile"),
         Binding("question_mark", "help", "help", tooltip="Show every key and mark"),
@@ -70,8 +71,7 @@ class WorkbenchApp(App[WorkbenchError]):
             self.workspace.reload()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        yield from palette_commands(screen)
-        yield SystemCommand("Choose a theme", "", self.action_change_theme)
+        return palette_commands(screen)
 
     def action_open(self) -> None:
         is_open = isinstance(self.screen, ModelScreen)

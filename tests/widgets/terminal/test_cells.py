@@ -22,6 +22,7 @@ def test_a_shortened_name_keeps_its_layer_and_its_end():
     name = "/encoder/layer.3/attention/self/query/MatMul"
     assert shorten(name, 60) == name
     assert shorten(name, 24) == "…layer.3…query/MatMul"
+    assert shorten(f"{name}_output_0_quantized", 24) == "layer.3…tput_0_quantized"
     assert shorten(name, 24, op="MatMul") == "…layer.3…self/query"
 
 

@@ -1,14 +1,20 @@
 import asyncio
 import socket
 import threading
+from functools import partialmethod
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from tests.workbench.app.driver import opened, write_model
 from workbench.app import document as documents
+from workbench.app.main import launch
+from workbench.app.options import RunOptions
 from workbench.app.screens.start import StartScreen
+from workbench.app.shell import WorkbenchApp
+from workbench.runtime.errors import WorkbenchError
 from workbench.runtime.providers.releases import known_releases
+from workbench.runtime.providers.targets import make_target
 from workbench.runtime.records.saved import read_saved
 
 RELU = "g (float[n,4] x) => (float[n,4] y) { [first] a = Relu(x) [second] y = Neg(a) }"
@@ -129,10 +135,21 @@ async def test_a_changed_file_is_reloaded_and_a_broken_one_leaves_the_screen(mod
         assert app.graph.node.op == "Neg"
 
 
-async def test_a_wrong_file_on_the_command_line_ends_the_app_with_its_error(tmp_path):
+def test_a_wrong_file_on_the_command_line_ends_the_app_with_its_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(WorkbenchApp, "run", partialmethod(WorkbenchApp.run, headless=True))
+    monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
     (tmp_path / "page.onnx").write_text("<!DOCTYPE html><html></html>", encoding="utf-8")
-    async with opened(tmp_path / "page.onnx") as app:
-        assert "web page" in str(app.app.return_value)
+    with pytest.raises(WorkbenchError, match="web page"):
+        launch(tmp_path / "page.onnx", make_target(), RunOptions())
+
+
+async def test_a_bug_in_a_job_is_kept_for_the_report_and_the_screen_stays(model, monkeypatch):
+    monkeypatch.setattr(documents, "profile", lambda *arguments, **options: 1 / 0)
+    async with opened(model) as app:
+        await app.press("r")
+        assert "A bug in Workbench" in app.told
+        assert "ZeroDivisionError" in app.app.workspace.jobs.faults.pop()
+        assert "second" in app.screen
 
 
 async def test_a_wrong_file_that_is_picked_is_named_and_the_app_goes_on(tmp_path):
@@ -187,7 +204,7 @@ async def test_help_and_the_palette_offer_the_bindings(saved):
     async with opened(saved) as app:
         await app.press("question_mark")
         assert "Go to a producer" in app.app.screen.page.text
-        await app.press("escape", "ctrl+p")
+        await app.press("escape", "2", "ctrl+p")
         await app.type("shape arith")
         await until(app, lambda: "Hide or show shape arithmetic" in app.screen)
         await app.press("enter")

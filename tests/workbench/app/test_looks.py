@@ -72,7 +72,7 @@ async def test_every_tone_can_be_read_in_both_themes(saved):
     async with opened(saved) as app:
         for dark in (True, False):
             assert app.app.current_theme.dark == dark
-            for tone in get_args(Tone):
+            for tone in set(get_args(Tone)) - {"rule"}:
                 style = app.graph.table.style_of(tone)
                 low, high = sorted(luminance(Color.from_rich_color(each)) for each in (style.color, style.bgcolor))
                 assert (high + 0.05) / (low + 0.05) >= (3 if tone == "faint" else 4.5), tone

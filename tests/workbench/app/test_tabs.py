@@ -1,4 +1,4 @@
-from tests.workbench.app.driver import opened
+from tests.workbench.app.driver import opened, write_model
 
 
 def listed(app):
@@ -92,3 +92,18 @@ async def test_precision_leads_to_the_first_harmful_node(samples):
         assert "float16 is broken · measured on NumPy" in app.screen
         await app.press("enter")
         assert app.at == result.first_harmful
+
+
+async def test_a_qnn_plan_shows_its_partitions_and_narrowing_casts(tmp_path):
+    text = """g (float[1,4] x) => (int64[1,1] y) {
+        a = Relu(x)
+        b = Erf(a)
+        c = Sigmoid(b)
+        y = ArgMax<axis = 1>(c)
+    }"""
+    async with opened(write_model(tmp_path / "split.onnx", text), ep="qnn") as app:
+        partitions = {node.partition for node in app.document.plan.nodes} - {None}
+        assert len(partitions) == 2
+        assert all(f"QNN#{partition}" in app.screen for partition in partitions)
+        await app.press("4")
+        assert "i32 → i64" in app.screen

@@ -6,7 +6,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import TabbedContent, Tabs
 
 from workbench.app import reviews
 from workbench.app.document import Document
@@ -27,12 +26,13 @@ from workbench.app.tabs.profile import ProfileTab
 from workbench.app.tabs.tab import BaseTab
 from workbench.app.workspace import Workspace
 from workbench.runtime.errors import WorkbenchError
+from workbench.widgets.terminal.tab_bar import TabBar
 
 TABS = (GraphTab, FindingsTab, FusionsTab, CastsTab, ProfileTab, PrecisionTab, CompareTab)
 
 
 class ModelScreen(Screen[None]):
-    AUTO_FOCUS = "#graph Table"
+    AUTO_FOCUS = "GraphTab Table"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("t", "target", "target", tooltip="Change the provider, release, level or dims"),
         Binding("r", "run", "run", tooltip="Run and profile on the bundled engine"),
@@ -52,21 +52,20 @@ class ModelScreen(Screen[None]):
         self.workspace = workspace
         self.tabs: list[BaseTab] = [tab(workspace) for tab in TABS]
         self.netron = NetronPages(self.app, workspace)
-        self._tabbed = TabbedContent()
-
-    @property
-    def tab(self) -> BaseTab:
-        return next((tab for tab in self.tabs if tab.id == self._tabbed.active), self.tabs[0])
+        self.tab = self.tabs[0]
+        self._bar = TabBar()
+        self._titles: list[tuple[str, int]] = []
 
     def compose(self) -> ComposeResult:
         yield Header()
-        with self._tabbed:
-            yield from self.tabs
+        yield self._bar
+        for tab in self.tabs:
+            tab.display = tab is self.tab
+            yield tab
         yield KeyHints(self, self.app, classes="footer")
         yield StatusLine(self.workspace.jobs)
 
     def on_mount(self) -> None:
-        self.query_one(Tabs).can_focus = False
         self.workspace.changed.subscribe(self, self._show)
         self._show(self.workspace.document)
 
@@ -75,19 +74,23 @@ class ModelScreen(Screen[None]):
 
     def _show(self, document: Document) -> None:
         self.query_one(Header).show(document)
-        for tab in self.tabs:
-            count = tab.count(document)
-            self._tabbed.get_tab(tab).label = f"{tab.TITLE} {count:,}" if count else tab.TITLE
-        self.tab.catch_up()
+        self._titles = [(tab.TITLE, tab.count(document)) for tab in self.tabs]
+        self._show_tab()
 
-    @on(TabbedContent.TabActivated)
-    def _enter_tab(self) -> None:
+    def _show_tab(self) -> None:
+        self._bar.show(self._titles, self.tabs.index(self.tab))
         self.tab.catch_up()
-        self.tab.focus_list()
 
     def action_show_tab(self, position: int) -> None:
-        self._tabbed.active = self.tabs[position].id or ""
-        self._enter_tab()
+        hidden, self.tab = self.tab, self.tabs[position]
+        hidden.display = False
+        self.tab.display = True
+        self._show_tab()
+        self.tab.focus_list()
+
+    @on(TabBar.Chosen)
+    def _choose_tab(self, event: TabBar.Chosen) -> None:
+        self.action_show_tab(event.position)
 
     @on(BaseTab.GoTo)
     def _go_to(self, event: BaseTab.GoTo) -> None:

@@ -122,6 +122,7 @@ class GraphTab(GraphCanvas):
     async def _seek(self, wanted: Callable[[Node], bool], step: int, when_missing: str) -> None:
         """The next wanted node down or up the graph, going into bodies and round the ends."""
         index, view = self.index, GraphView(planned=self.view.planned, shapes=self.view.shapes)
+        self.show_state(" …")
         if self._walked is None or self._walked[:2] != (index, view):
             self._walked = index, view, await in_background(lambda: list(view.walk(index)))
         nodes = self._walked[2][::step]
@@ -131,6 +132,7 @@ class GraphTab(GraphCanvas):
         if stops:
             self.jump(place_of(nodes[next((stop for stop in stops if stop > here), stops[0])]))
         else:
+            self.show_state()
             tell(self.app, when_missing)
 
     def action_switch_graph(self) -> None:

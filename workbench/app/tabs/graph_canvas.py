@@ -1,5 +1,6 @@
 """The part of the Graph tab that draws a view of the graph, and keeps the place when the view changes."""
 
+import threading
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,6 +50,7 @@ class GraphCanvas(BaseTab):
         self.place: Place | None = None
         """The node the person is at. It outlasts a view that has no row for it."""
         self._last_filled: Document | None = None
+        self._laying_out = threading.Lock()
         self._row_shown = 0
         self._has_moved = False
 
@@ -87,12 +89,12 @@ class GraphCanvas(BaseTab):
         if self.drawn and self.drawn.index is self.index and self.drawn.view == view:
             self._present(self.drawn, node)
         else:
-            self.summarize(f"{self._describe_view(view)} …")
+            self.show_state(" …")
             spawn(self, "layout", partial(self._lay_out, self.index, view, node))
 
     async def _lay_out(self, index: PlanIndex, view: GraphView, node: Node | None) -> None:
         try:
-            self._present(await in_background(partial(_draw, index, view)), node)
+            self._present(await in_background(partial(_draw, index, view), self._laying_out), node)
         except WorkbenchError as error:
             self.summarize(str(error))
 
@@ -105,15 +107,15 @@ class GraphCanvas(BaseTab):
             self.drawn = drawn
             empty = "No node matches." if drawn.view.query else "There is nothing to show here."
             self.table.show(drawn.columns.columns, range(len(rows)), self._row_shown, empty)
-        found = f" · {counted(len(rows), 'match', 'matches')}" if drawn.view.query else ""
-        self.summarize(self._describe_view(drawn.view) + found)
+        self.show_state(f" · {counted(len(rows), 'match', 'matches')}" if drawn.view.query else "")
 
-    def _describe_view(self, view: GraphView) -> str:
+    def show_state(self, ending: str = "") -> None:
+        view = self.view
         graph = self.index.graph(view.planned)
         parent = graph.nodes.get(view.parent or "") if not view.query else None
         path = [node.name for node in (*graph.ancestors(parent), parent)] if parent else []
         title = " › ".join(["Planned graph" if view.planned else "Source graph", *path])
-        return title + " · no shape arithmetic" * (not view.shapes)
+        self.summarize(title + " · no shape arithmetic" * (not view.shapes) + ending)
 
     def describe(self) -> Sheet:
         if self.drawn is None or self.row is None:

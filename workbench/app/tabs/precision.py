@@ -17,6 +17,7 @@ from workbench.widgets.sheet import Block, Field, Heading, Paragraph, Phrase, Sh
 from workbench.widgets.terminal.cells import shorten
 from workbench.widgets.terminal.table import Column, Table
 
+LONG_TABLE_ROWS = 10
 _TONES: dict[Verdict, Tone] = {"safe": "good", "degraded": "warning", "broken": "error"}
 
 
@@ -62,7 +63,8 @@ class PrecisionTab(BaseTab):
             Paragraph(result.summary, _TONES[result.verdict]),
             *(Paragraph(caveat, "muted") for caveat in result.caveats),
         ]
-        self._tables = [table for table in precision_tables(result) if table.columns != NODE_COLUMNS]
+        tables = (table for table in precision_tables(result) if table.columns != NODE_COLUMNS)
+        self._tables = sorted(tables, key=lambda table: len(table.rows) > LONG_TABLE_ROWS)
         roles = dict.fromkeys(result.keep_float32, Phrase("keep", "accent"))
         roles[result.first_harmful or ""] = Phrase("harm", "error")
         columns: list[Column[NodePrecision]] = [

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, Horizontal
+from textual.containers import Container, Horizontal, Vertical
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Static, TabPane
+from textual.widgets import Static
 
 from workbench.app.document import Document
 from workbench.app.key_hints import KeyHints
@@ -24,7 +24,7 @@ from workbench.widgets.terminal.sheet_view import SheetView
 from workbench.widgets.terminal.table import Table
 
 
-class BaseTab(TabPane):
+class BaseTab(Vertical):
     """It is filled when it is first seen after the document changes."""
 
     TITLE: ClassVar[str]
@@ -43,7 +43,7 @@ class BaseTab(TabPane):
             self.place = place
 
     def __init__(self, workspace: Workspace, table: Table[Any]) -> None:
-        super().__init__(self.TITLE, id=self.TITLE.lower())
+        super().__init__()
         self.workspace = workspace
         self.document = workspace.document
         self.details = SheetView()
