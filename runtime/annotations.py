@@ -28,7 +28,8 @@ class NodeNotes:
 
 def notes(node: ir.Node) -> NodeNotes:
     """The node's notes. A node that has none yet is its own origin."""
-    found: NodeNotes | None = node.meta.get(_KEY)
-    if found is None:
+    try:
+        found: NodeNotes = node.meta[_KEY]
+    except KeyError:
         found = node.meta[_KEY] = NodeNotes(origin=(node.name,) if node.name else ())
     return found

@@ -1,11 +1,11 @@
 """Put a graph in order, and give every node and tensor a name of its own."""
 
-from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
 import onnx_ir as ir
 
 from workbench.runtime.errors import ModelError
+from workbench.runtime.model.names import Names
 
 
 def sort_nodes(graph: ir.Graph, label: str) -> None:
@@ -21,7 +21,7 @@ def sort_nodes(graph: ir.Graph, label: str) -> None:
 def name_nodes(graph: ir.Graph) -> tuple[str, ...]:
     """Name the nameless by op and position. Returns the new names of nodes that repeated a name in their graph."""
     nodes = list(graph.all_nodes())
-    names = _Names({node.name for node in nodes if node.name})
+    names = Names({node.name for node in nodes if node.name})
     seen: set[str] = set()
     seen_in_graph: set[tuple[int, str]] = set()
     repeated = []
@@ -47,27 +47,13 @@ def name_tensors(graph: ir.Graph) -> None:
     if not bodies:
         return
     values = [value for scope in (graph, *bodies) for value in _defined_in(scope)]
-    names = _Names({value.name for value in values if value.name})
+    names = Names({value.name for value in values if value.name})
     seen: set[str] = set()
     for value in values:
         if value.name in seen:
             value.name = names.fresh(value.name)
         if value.name:
             seen.add(value.name)
-
-
-class _Names:
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = taken
-        self._suffixes: Counter[str] = Counter()
-
-    def fresh(self, base: str) -> str:
-        name = base
-        while name in self._taken:
-            self._suffixes[base] += 1
-            name = f"{base}_{self._suffixes[base] + 1}"
-        self._taken.add(name)
-        return name
 
 
 def _defined_in(graph: ir.Graph) -> list[ir.Value]:

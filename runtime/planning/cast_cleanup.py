@@ -34,21 +34,16 @@ def is_lossy(source: ir.DataType | None, target: ir.DataType | None, *, inserted
 def remove_duplicate_casts(graph: WorkingGraph) -> None:
     graph.history.rule = "RemoveDuplicateCastTransformer"
     for body in graph.bodies():
-        for cast in [node for node in body if _is_visible_cast(node)]:
+        for cast in [node for node in body if is_op(node, "Cast")]:
             if cast.graph is not None and (source := operand(cast, 0)) is not None:
                 _clean_up(graph, cast, source)
     graph.settle()
 
 
-def _is_visible_cast(node: ir.Node) -> bool:
-    """To ORT a compiled partition is one node."""
-    return is_op(node, "Cast") and notes(node).partition is None
-
-
 def _clean_up(graph: WorkingGraph, first: ir.Node, source: ir.Value) -> None:
     middle = first.outputs[0]
     readers = [use.node for use in middle.uses()]
-    seconds = [reader for reader in readers if _is_visible_cast(reader) and reader.graph is first.graph]
+    seconds = [reader for reader in readers if is_op(reader, "Cast") and reader.graph is first.graph]
     if not seconds:
         return
     release = graph.target.release

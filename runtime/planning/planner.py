@@ -56,8 +56,14 @@ def make_plan(model: Model, target: Target, progress: Progress = no_progress) ->
 
 
 def _follow_ort(model: Model, target: Target, progress: Progress) -> Planned:
-    progress("Inferring shapes", 0.0)
+    progress("Copying the graph", 0.0)
     graph = WorkingGraph(model.ir, target)
+
+    def report(stage: str, fraction: float) -> None:
+        graph.heartbeat = lambda: progress(stage, fraction)
+        graph.heartbeat()
+
+    report("Inferring shapes", 0.05)
     pin_dims(graph, target.dims)
     graph.settle()
     expander = Expander(graph, model.ir.functions)
@@ -70,13 +76,13 @@ def _follow_ort(model: Model, target: Target, progress: Progress) -> Planned:
     providers = [open_provider(name, graph) for name in target.ep]
     if is_valid:
         expander.expand_ahead_of_time(providers)
-        _rewrite_for_all_providers(graph, progress)
+        _rewrite_for_all_providers(graph, report)
         _sharpen_shapes(known, graph)
-    progress("Placing nodes", 0.55)
+    report("Placing nodes", 0.55)
     _place(graph, providers, expander)
     if is_valid:
-        _rewrite_placed_nodes(graph, progress)
-    progress("Adding copies", 0.8)
+        _rewrite_placed_nodes(graph, report)
+    report("Adding copies", 0.8)
     for provider in providers:
         provider.finish()
         faults += provider.refusals
@@ -84,7 +90,7 @@ def _follow_ort(model: Model, target: Target, progress: Progress) -> Planned:
     if accelerator := next((provider for provider in providers if provider.memory), None):
         insert_copies(graph, accelerator)
 
-    progress("Recording the plan", 0.85)
+    report("Recording the plan", 0.85)
     source = describe_source(model, known)
     tidy(graph, source)
     faults = refusals.merged([*refusals.file_refusals(model, target), *faults])

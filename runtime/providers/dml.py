@@ -8,3 +8,9 @@ from workbench.runtime.providers.provider import provider
 class DirectMl(KernelProvider):
     name = "dml"
     memory = "DmlExecutionProvider"
+
+    def finish(self) -> None:
+        super().finish()
+        self.caveats.append(
+            "DirectML plans are not checked against a real run, and leave out its per-operator and per-adapter limits."
+        )

@@ -1,15 +1,16 @@
 """The smallest edits, and the bookkeeping behind them: node order, and which shapes need inferring again."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import onnx_ir as ir
 
+from workbench.runtime.model.names import Names
 from workbench.runtime.providers.releases import release_for
 from workbench.runtime.records.target import Target
 from workbench.runtime.rewrites.copying import Copier, set_constant
 from workbench.runtime.rewrites.history import History
-from workbench.runtime.rewrites.names import Names
 from workbench.runtime.rewrites.ordering import NodeOrder
 from workbench.runtime.shapes.facts import fact_of, refine
 from workbench.runtime.shapes.inference import Inference
@@ -29,6 +30,9 @@ class TrackedGraph:
         self.value_names = Names(value.name for value in copier.values)
         self.edits = 0
         """Grows with every change."""
+        self.heartbeat: Callable[[], None] = lambda: None
+        """Called now and then during long work, which it may cancel."""
+        self._inferences = itertools.count(1)
         self._owners: dict[ir.Graph, ir.Node] = {}
         self._order = NodeOrder()
         self._stale: set[ir.Node] = set()
@@ -139,6 +143,8 @@ class TrackedGraph:
     def update_shapes(self, node: ir.Node) -> None:
         """Infer the node's results again, if something it reads has changed."""
         if node in self._stale:
+            if not next(self._inferences) % 2048:
+                self.heartbeat()
             for value in self.inference.infer(node, self._update_body):
                 for reader, _ in value.uses():
                     self._mark_stale(reader)

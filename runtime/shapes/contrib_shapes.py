@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import onnx
 import onnx_ir as ir
 
 from workbench.runtime.records.graph import Dim
+from workbench.runtime.shapes.dim_arithmetic import (
+    Shape,
+    broadcast,
+    channels_first,
+    channels_last,
+    matrix_product,
+    multiplied,
+    scaled,
+    summed,
+)
 from workbench.runtime.shapes.standard import onnx_schema
 from workbench.runtime.shapes.values import dims
 
-Shape: TypeAlias = Sequence[Dim]
 Shapes: TypeAlias = Sequence[Shape | None]
 
 
@@ -66,8 +74,7 @@ def _shapes_of(ops: str) -> Callable[[ShapeRule], ShapeRule]:
 @_shapes_of(
     "Gelu FastGelu BiasGelu QuickGelu BiasSoftmax BiasAdd GroupNorm QuantizeLinear DequantizeLinear QLinearSigmoid "
     "QLinearLeakyRelu QLinearSoftmax RotaryEmbedding MoE QMoE Trilu Inverse Affine ScaledTanh ThresholdedRelu Scale "
-    "ImageScaler ParametricSoftplus MeanVarianceNormalization LongformerAttention NGramRepeatBlock SwiGLU "
-    "GroupNormalization"
+    "ImageScaler ParametricSoftplus MeanVarianceNormalization LongformerAttention NGramRepeatBlock SwiGLU"
 )
 def _like_first(call: Call) -> Shapes:
     return [call[0]]
@@ -99,16 +106,16 @@ def _embedding(call: Call) -> Shapes:
 
 @_shapes_of("BiasSplitGelu")
 def _split_gelu(call: Call) -> Shapes:
-    return [[*call[0][:2], _scaled(call[1][0], 1, 2)]]
+    return [[*call[0][:2], scaled(call[1][0], 1, 2)]]
 
 
 @_shapes_of("Attention QAttention DecoderMaskedSelfAttention")
 def _attention(call: Call) -> Shapes:
     sizes = call.attribute("qkv_hidden_sizes")
-    hidden = sizes[2] if sizes else _scaled(call[1][1], 1, 3)
+    hidden = sizes[2] if sizes else scaled(call[1][1], 1, 3)
     past = call.optional(8 if call.node.op_type == "QAttention" else 4)
     if past and not call.attribute("past_present_share_buffer"):
-        past[3] = _sum(past[3], call[0][1])
+        past[3] = summed(past[3], call[0][1])
     return [[*call[0][:2], hidden], past]
 
 
@@ -116,13 +123,13 @@ def _attention(call: Call) -> Shapes:
 def _multi_head_attention(call: Call) -> Shapes:
     query, value = call[0], call.optional(2)
     if len(query) == 5:
-        hidden = _product(query[2], query[4])
+        hidden = multiplied(query[2], query[4])
     elif value is None:
         hidden = query[2]
     else:
-        hidden = value[2] if len(value) == 3 else _product(value[1], value[3])
+        hidden = value[2] if len(value) == 3 else multiplied(value[1], value[3])
     past = call.optional(6) if call.node.op_type == "MultiHeadAttention" else None
-    present = past and [*past[:2], _sum(past[2], query[1]), past[3]]
+    present = past and [*past[:2], summed(past[2], query[1]), past[3]]
     return [[*query[:2], hidden], present, present]
 
 
@@ -131,7 +138,7 @@ def _group_query_attention(call: Call) -> Shapes:
     result = call[0]
     if not call.has(1):  # The query holds the keys and values too.
         heads = call.attribute("num_heads")
-        result[2] = _scaled(result[2], heads, heads + 2 * call.attribute("kv_num_heads"))
+        result[2] = scaled(result[2], heads, heads + 2 * call.attribute("kv_num_heads"))
     past = call.optional(3)
     present = past and [*past[:2], None, past[3]]
     return [result, present, present]
@@ -144,7 +151,7 @@ def _quantized_weight(call: Call) -> Shapes:
 
 @_shapes_of("MatMulIntegerToFloat DynamicQuantizeMatMul MatMulInteger16 GemmFastGelu")
 def _matmul(call: Call) -> Shapes:
-    return [_matrix_product(call[0], call[1])]
+    return [matrix_product(call[0], call[1])]
 
 
 @_shapes_of("FusedMatMul TransposeMatMul FusedMatMulActivation")
@@ -157,7 +164,7 @@ def _fused_matmul(call: Call) -> Shapes:
             sizes = [*sizes[:-2], sizes[-1], sizes[-2]]
         return sizes
 
-    return [_matrix_product(operand(0, "A"), operand(1, "B"))]
+    return [matrix_product(operand(0, "A"), operand(1, "B"))]
 
 
 @_shapes_of("FusedGemm QGemm GemmFloat8")
@@ -173,8 +180,8 @@ def _fused_conv(call: Call) -> Shapes:
 
 @_shapes_of("NhwcConv NhwcFusedConv")
 def _channels_last_conv(call: Call) -> Shapes:
-    weight = _channels_first(call[1]) if call.node.op_type == "NhwcConv" else call[1]
-    return [_channels_last(_as_standard(call, "Conv", _channels_first(call[0]), weight))]
+    weight = channels_first(call[1]) if call.node.op_type == "NhwcConv" else call[1]
+    return [channels_last(_as_standard(call, "Conv", channels_first(call[0]), weight))]
 
 
 @_shapes_of("QLinearConv QLinearAveragePool QLinearGlobalAveragePool NhwcMaxPool")
@@ -182,18 +189,18 @@ def _window_in_either_layout(call: Call) -> Shapes:
     op = call.node.op_type.removeprefix("QLinear").removeprefix("Nhwc")
     weights = [call[3]] if op == "Conv" else []
     if op == "MaxPool" or call.attribute("channels_last"):
-        return [_channels_last(_as_standard(call, op, _channels_first(call[0]), *weights))]
+        return [channels_last(_as_standard(call, op, channels_first(call[0]), *weights))]
     return [_as_standard(call, op, call[0], *weights)]
 
 
 @_shapes_of("QLinearAdd QLinearMul")
 def _quantized_binary(call: Call) -> Shapes:
-    return [_broadcast(call[0], call[3])]
+    return [broadcast(call[0], call[3])]
 
 
 @_shapes_of("QLinearWhere")
 def _quantized_where(call: Call) -> Shapes:
-    return [_broadcast(call[0], _broadcast(call[1], call[4]))]
+    return [broadcast(call[0], broadcast(call[1], call[4]))]
 
 
 @_shapes_of("QLinearConcat")
@@ -205,7 +212,7 @@ def _quantized_concat(call: Call) -> Shapes:
 def _quantized_gather(call: Call) -> Shapes:
     table = call[0]
     if call.type(0) == ir.TensorType(ir.DataType.UINT8):  # Several values share a byte.
-        table[-1] = _scaled(table[-1], 8, call.attribute("bits", 4))
+        table[-1] = scaled(table[-1], 8, call.attribute("bits", 4))
     axis = call.attribute("gather_axis", 0) % len(table)
     return [[*table[:axis], *call[1], *table[axis + 1 :]]]
 
@@ -235,36 +242,3 @@ def _as_standard(call: Call, op: str, *inputs: Shape) -> Shape:
     if not result.HasField("shape"):
         raise LookupError(op)
     return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in result.shape.dim]
-
-
-def _channels_first(sizes: Shape) -> Shape:
-    return [sizes[0], sizes[-1], *sizes[1:-1]]
-
-
-def _channels_last(sizes: Shape) -> Shape:
-    return [sizes[0], *sizes[2:], sizes[1]]
-
-
-def _matrix_product(left: Shape, right: Shape) -> Shape:
-    return [*_broadcast(left[:-2], right[:-2]), *left[-2:-1], *(right[-1:] if len(right) > 1 else ())]
-
-
-def _broadcast(left: Shape, right: Shape) -> Shape:
-    def joined(first: Dim, second: Dim) -> Dim:
-        if first in (second, 1):
-            return second
-        return first if isinstance(first, int) or second == 1 else second if isinstance(second, int) else None
-
-    return [joined(*pair) for pair in zip_longest(reversed(left), reversed(right), fillvalue=1)][::-1]
-
-
-def _scaled(size: Dim, numerator: int, denominator: int) -> Dim:
-    return size * numerator // denominator if isinstance(size, int) else None
-
-
-def _sum(first: Dim, second: Dim) -> Dim:
-    return first + second if isinstance(first, int) and isinstance(second, int) else None
-
-
-def _product(first: Dim, second: Dim) -> Dim:
-    return first * second if isinstance(first, int) and isinstance(second, int) else None

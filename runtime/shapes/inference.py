@@ -44,7 +44,7 @@ class Inference:
         """The nodes that ONNX's rules reject, and why."""
         self._opsets = opsets
         self._release = release_for(target)
-        self._propagates = target.release >= propagation.SINCE
+        self._target = target
         self._schemas: dict[tuple[str, str], Schema | None] = {}
         self._answers: dict[Hashable, Sequence[Fact] | str] = {}
 
@@ -69,7 +69,7 @@ class Inference:
                 self.problems[node] = "there is no such operator"
             facts = control_flow.infer(node, opset, update_body) if bodies_of(node) else self._by_schema(node)
         changed = [value for value, fact in zip(node.outputs, facts, strict=False) if self._merge(node, value, fact)]
-        if self._propagates and propagation.propagate(node):
+        if self._target.release >= propagation.SINCE and propagation.propagate(node):
             return list(node.outputs)
         return changed
 
@@ -94,7 +94,18 @@ class Inference:
         if isinstance(answer, str):
             self.problems[node] = answer
             return self._by_schema(node)
+        if self._has_no_shape_rule(node, answer):
+            return [Fact(fact.type) for fact in answer]
         return answer
+
+    def _has_no_shape_rule(self, node: ir.Node, facts: Sequence[Fact]) -> bool:
+        """The installed onnx gives a shape where the copy inside this release gives none."""
+        match node.op_type:
+            case "GreaterOrEqual" | "LessOrEqual":
+                return self._target.release < (1, 24) and self.schema_version(node) == 16
+            case "STFT":
+                return facts[0].shape is not None and not facts[0].shape.is_static(1)
+        return node.op_type == "GroupNormalization"
 
     def _by_schema(self, node: ir.Node) -> Sequence[Fact]:
         return contrib.infer(node, self._schema(node))

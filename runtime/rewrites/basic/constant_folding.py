@@ -115,7 +115,7 @@ def _evaluate(node: ir.Node, function: Callable[..., Any], limit: int) -> list[i
         return []
     try:
         results = function(*arrays)
-    except (RunError, ArithmeticError):  # ORT too leaves a node that fails for run time.
+    except (RunError, ArithmeticError, MemoryError):  # ORT too leaves a node that fails for run time.
         return []
     return [as_tensor(np.asarray(result)) for result in (results if isinstance(results, tuple) else (results,))]
 
