@@ -69,7 +69,7 @@ def verdict(plan: Plan) -> str:
     if counts.fallbacks:
         falls, adds = ("falls", "adds") if counts.fallbacks == 1 else ("fall", "add")
         cost = f" and {adds} {copies_text(plan.copies)}" if plan.copies else ""
-        rest = f"; {_run(counts.accelerated)} on {where}{pieces}" if counts.accelerated else ", and nothing is left"
+        rest = f"; {_run(counts.accelerated)} on {where}{pieces}" if counts.accelerated else "; none is accelerated"
         return f"{counted(counts.fallbacks, 'node')} {falls} back to the CPU{cost}{rest}."
     if not counts.accelerated:
         return "No node is left for an accelerator to run."
