@@ -1,6 +1,6 @@
 """The Python API: one model and one target, and all that can be asked about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -9,6 +9,7 @@ import onnx
 
 from workbench.notebook.arguments import FilePath, TargetOptions, target_from
 from workbench.notebook.comparison import ComparisonResult
+from workbench.notebook.fix import FixResult
 from workbench.notebook.gate import CheckResult
 from workbench.notebook.outputs import Outputs
 from workbench.notebook.plans import PlanResult, ProfileResult
@@ -22,6 +23,8 @@ from workbench.runtime.engine import profiler
 from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS, Engine
 from workbench.runtime.engine.inputs import Inputs, prepare_inputs
 from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.fixes.fixing import fix_model
+from workbench.runtime.fixes.proof import Bench
 from workbench.runtime.model.loading import from_proto, load
 from workbench.runtime.model.model import Model
 from workbench.runtime.planning.planner import Planned, make_plan
@@ -161,6 +164,30 @@ class Session:
         prepared, opened = self._inputs(inputs, sizes, seed), open_device(device, threads)
         return PrecisionResult(
             analyze_precision(self._model, self.target, opened, prepared, dtype, max_trips=max_trips)
+        )
+
+    def fix(
+        self,
+        path: FilePath,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        only: str | Sequence[str] = (),
+        skip: str | Sequence[str] = (),
+        dtype: str | None = None,
+        sizes: Mapping[str, int] | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        threads: int | None = None,
+        max_trips: int = DEFAULT_MAX_TRIPS,
+    ) -> FixResult:
+        """Apply the remedies that help, and write the model to `path` if its proof holds. This session is unchanged."""
+        bench = Bench(open_device(device, threads), inputs or {}, sizes or {}, seed, max_trips)
+        only, skip = ([names] if isinstance(names, str) else names for names in (only, skip))
+        destination = Path(path).expanduser()
+        return FixResult(
+            fix_model(
+                self._model, self.target, destination, bench, only=only, skip=skip, dtype=dtype, protected=self._files
+            )
         )
 
     def netron(self, **options: Unpack["NetronOptions"]) -> "Viewer":

@@ -1,5 +1,6 @@
 """Weights that stay on disk until someone asks for their values."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -67,18 +68,34 @@ def is_absent(tensor: ir.TensorProtocol) -> bool:
 def map_weights(model: ir.Model, path: Path | None) -> tuple[Path, ...]:
     """Check every tensor's size, and put a MappedTensor in place of each one on disk. Returns the data files."""
     mapper = _Mapper(path)
+    replace_tensors(model, mapper.mapped)
+    return tuple(file.path for location, file in mapper.files.items() if location != THIS_FILE)
+
+
+def replace_tensors(model: ir.Model, replacement: Callable[[ir.TensorProtocol], ir.TensorProtocol]) -> None:
+    """Offer every initializer and tensor attribute, in bodies and functions too."""
     for root in (model.graph, *(function.graph for function in model.functions.values())):
         for graph in (root, *root.subgraphs()):
             for value in graph.initializers.values():
                 if value.const_value is not None:
-                    value.const_value = mapper.mapped(value.const_value)
+                    value.const_value = replacement(value.const_value)
             for node in graph:
                 for attribute in node.attributes.values():
                     if attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref():
-                        tensor = mapper.mapped(attribute.value)
+                        tensor = replacement(attribute.value)
                         if tensor is not attribute.value:
                             node.attributes[attribute.name] = ir.AttrTensor(attribute.name, tensor)
-    return tuple(file.path for location, file in mapper.files.items() if location != THIS_FILE)
+
+
+def tensors_in(model: ir.Model) -> list[ir.TensorProtocol]:
+    found: list[ir.TensorProtocol] = []
+
+    def collect(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        found.append(tensor)
+        return tensor
+
+    replace_tensors(model, collect)
+    return found
 
 
 class _Mapper:

@@ -1,0 +1,1 @@
+"""Apply the remedies that findings offer, prove the result, and write it."""

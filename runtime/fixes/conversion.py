@@ -1,0 +1,60 @@
+"""Move a whole graph, bodies and all, to another opset."""
+
+import onnx
+import onnx_ir as ir
+
+from workbench.runtime.fixes.writing.terms import Cannot, require
+from workbench.runtime.fixes.writing.versions import only_types_differ
+from workbench.runtime.fixes.writing.widening import allows, variable_of
+from workbench.runtime.fixes.writing.writer import Writer
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.standard import onnx_schema
+from workbench.runtime.shapes.values import bodies_of, element_type
+
+
+def convert(graph: WorkingGraph, opset: int) -> list[str | None]:
+    """Returns the names of the nodes that had to be written anew. After `Cannot`, the graph is of no use."""
+    written_for, graph.opsets[""] = graph.opset, opset
+    require(written_for <= onnx.defs.onnx_opset_version(), f"the installed onnx does not know opset {written_for}")
+    rewritten = []
+    for node in [node for body in graph.bodies() for node in graph.nodes(body) if not node.domain]:
+        try:
+            if not _stands(node, written_for, opset) and _rewrite(graph, node, written_for):
+                rewritten.append(node.name)
+        except Cannot as error:
+            raise Cannot(f"{node.op_type} {node.name} stands in the way: {error}") from error
+    return rewritten
+
+
+def _stands(node: ir.Node, written_for: int, opset: int) -> bool:
+    """Its op changed only in the types it takes, and still takes the node's."""
+    old, new = (onnx_schema("", node.op_type, version) for version in (written_for, opset))
+    if old is None:
+        return True  # One of ORT's own ops in the default domain.
+    return (
+        new is not None
+        and not new.deprecated
+        and only_types_differ(node.op_type, written_for, opset)
+        and _takes_types(new, node)
+    )
+
+
+def _takes_types(schema: onnx.defs.OpSchema, node: ir.Node) -> bool:
+    return all(
+        allows(schema, variable_of(parameters, slot), dtype)
+        for parameters, values in ((schema.inputs, node.inputs), (schema.outputs, node.outputs))
+        for slot, value in enumerate(values)
+        if parameters and (dtype := element_type(value))
+    )
+
+
+def _rewrite(graph: WorkingGraph, node: ir.Node, written_for: int) -> bool:
+    """Says whether its form changed."""
+    require(not bodies_of(node), "it has a body, and its own form would have to change")
+    writer = Writer(graph, node)
+    call = writer.own_call(written_for)
+    written = writer.replace(lambda: writer.emit(call))
+    if len(written) != 1 or written[0].op_type != call.op:
+        return True
+    inputs = [term and term.value for term in call.inputs]
+    return list(written[0].inputs) != inputs or written[0].attributes.keys() != call.attributes.keys()

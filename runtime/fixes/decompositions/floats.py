@@ -1,0 +1,38 @@
+"""What the decompositions of float ops share."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import onnx_ir as ir
+
+from workbench.runtime.fixes.writing.calls import Decomposition
+from workbench.runtime.fixes.writing.terms import Term
+from workbench.runtime.fixes.writing.writer import Writer
+from workbench.runtime.precision.conversion import FLOAT32, HALVES
+
+
+def in_float32(decomposition: Decomposition) -> Decomposition:
+    """For a formula whose steps would overflow or cancel in 16 bits."""
+
+    @functools.wraps(decomposition)
+    def widened(w: Writer, x: Term, *others: Term | None, **attributes: Any) -> Term:
+        inputs = [term.cast(FLOAT32) if term and term.dtype in HALVES else term for term in (x, *others)]
+        result = decomposition(w, *inputs, **attributes)
+        assert isinstance(result, Term)
+        return result.cast(x.dtype)
+
+    return widened
+
+
+def polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+    """Lowest power first."""
+    total = x * coefficients[-1]
+    for coefficient in reversed(coefficients[1:-1]):
+        total = (total + coefficient) * x
+    return total + coefficients[0]
+
+
+def positions(w: Writer, length: Term) -> Term:
+    """0, 1, 2... as int64."""
+    return w("Range", 0, length.cast(ir.DataType.INT64), 1)

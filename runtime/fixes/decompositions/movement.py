@@ -1,0 +1,108 @@
+"""Ops that make or rearrange tensors."""
+
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.fixes.adapters.axes import pads_for_every_axis
+from workbench.runtime.fixes.decompositions.floats import positions
+from workbench.runtime.fixes.writing.calls import decomposes
+from workbench.runtime.fixes.writing.terms import Term, require
+from workbench.runtime.fixes.writing.writer import Writer
+
+_INT64 = ir.DataType.INT64
+
+
+@decomposes("Pad")
+def pad_by_wrapping(
+    w: Writer, x: Term, pads: Term, value: Term | None = None, axes: Term | None = None, *, mode: str = "constant"
+) -> Term:
+    if axes:
+        pads = pads_for_every_axis(w, pads, axes, x.rank)
+    if mode != "wrap":
+        require(axes, "it is a plain Pad already")
+        return w("Pad", x, pads, value, mode=mode)
+    for axis, (begin, end) in enumerate(np.reshape(pads.ints(), (2, -1)).T.tolist()):
+        require(min(begin, end) >= 0, "it both wraps and crops")
+        if begin or end:
+            length = x.length(axis)
+            x = w("Gather", x, w("Mod", w("Range", -begin, length + end, 1), length), axis=axis)
+    return x
+
+
+@decomposes("ConstantOfShape")
+def expanded_constant(w: Writer, shape: Term, *, value: ir.TensorProtocol | None = None) -> Term:
+    return w("Expand", value.numpy().reshape(()) if value is not None else np.zeros((), np.float32), shape)
+
+
+@decomposes("Size")
+def size(w: Writer, x: Term) -> Term:
+    return w("ReduceProd", x.shape(), keepdims=0)
+
+
+@decomposes("Trilu")
+def triangle(w: Writer, x: Term, k: Term | None = None, *, upper: int = 1) -> Term:
+    diagonals = _diagonals(w, x)
+    dropped = diagonals < (k or 0) if upper else diagonals > (k or 0)
+    return w("And", w("Not", dropped), x) if x.dtype == ir.DataType.BOOL else w("Where", dropped, 0, x)
+
+
+@decomposes("EyeLike")
+def eye(w: Writer, x: Term, *, dtype: int = 0, k: int = 0) -> Term:
+    return w("Equal", _diagonals(w, x), k).cast(ir.DataType(dtype or x.dtype))
+
+
+@decomposes("OneHot")
+def one_hot(w: Writer, indices: Term, depth: Term, values: Term, *, axis: int = -1) -> Term:
+    count, chosen = depth.cast(_INT64).reshape([]), w("Unsqueeze", indices.cast(_INT64), [axis])
+    hot = w("Equal", w("Where", chosen < 0, chosen + count, chosen), positions(w, count).along(axis, indices.rank + 1))
+    return w("Where", hot, values.slice(0, 1, 2), values.slice(0, 0, 1))
+
+
+@decomposes("DepthToSpace")
+def depth_to_space(w: Writer, x: Term, *, blocksize: int, mode: str = "DCR") -> Term:
+    block, depth, sides = [blocksize] * 2, x.size(1) // blocksize**2, x.shape(2)
+    if mode == "DCR":
+        moved = x.reshape([0, *block, depth], sides).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        moved = x.reshape([-1, *block], sides).transpose(0, 3, 1, 4, 2)
+    return moved.reshape([-1, depth], sides * blocksize)
+
+
+@decomposes("SpaceToDepth")
+def space_to_depth(w: Writer, x: Term, *, blocksize: int, mode: str = "DCR") -> Term:
+    rows, columns = x.shape(2, 3) / blocksize, x.shape(3) / blocksize
+    blocks = x.reshape([0, 0], rows, [blocksize], columns, [blocksize])
+    moved = blocks.transpose(0, 3, 5, 1, 2, 4) if mode == "DCR" else blocks.transpose(0, 1, 3, 5, 2, 4)
+    return moved.reshape([0, -1], rows, columns)
+
+
+@decomposes("Cast")
+def cast_by_way_of_int32(w: Writer, x: Term, *, to: int, saturate: int = 1) -> Term:
+    is_small = x.dtype == ir.DataType.BOOL or (x.dtype.is_integer() and x.dtype.bitwidth < 32)
+    require(is_small and to != ir.DataType.INT32, "int32 does not hold all its values")
+    return x.cast(ir.DataType.INT32).cast(ir.DataType(to))
+
+
+def _time_first(op: str, state_slots: tuple[int, ...]) -> None:
+    @decomposes(op)
+    def with_time_first(w: Writer, *inputs: Term | None, layout: int = 0, **attributes: Any) -> list[Term]:
+        require(layout, "it has no equal in other ops")
+        swapped = (
+            term.transpose(1, 0, 2) if term and slot in (0, *state_slots) else term for slot, term in enumerate(inputs)
+        )
+        call = w.call(op, *swapped, **attributes)
+        call.output_count = 1 + len(state_slots)
+        outputs, *states = w.emit(call)
+        return [outputs.transpose(2, 0, 1, 3), *(state.transpose(1, 0, 2) for state in states)]
+
+
+_time_first("RNN", (5,))
+_time_first("GRU", (5,))
+_time_first("LSTM", (5, 6))
+
+
+def _diagonals(w: Writer, x: Term) -> Term:
+    """For each place in a matrix like this one: its column less its row."""
+    return positions(w, x.length(-1)) - w("Unsqueeze", positions(w, x.length(-2)), [1])

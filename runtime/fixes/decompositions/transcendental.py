@@ -1,0 +1,112 @@
+"""Functions that accelerators often lack, in forms that keep their accuracy near zero and far from it."""
+
+import math
+
+import onnx_ir as ir
+
+from workbench.runtime.fixes.decompositions.floats import in_float32, polynomial
+from workbench.runtime.fixes.writing.calls import decomposes
+from workbench.runtime.fixes.writing.terms import Term, require
+from workbench.runtime.fixes.writing.writer import Writer
+
+_HUGE = 1e9
+"""Past this, 1 + x² is x² even as a double."""
+# Abramowitz and Stegun, formula 7.1.26: within 1.5e-7 everywhere.
+_ERF_SLOPE, _ERF_SERIES = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
+
+
+@decomposes("Tan")
+@in_float32
+def tan(w: Writer, x: Term) -> Term:
+    return w("Sin", x) / w("Cos", x)
+
+
+@decomposes("Cosh")
+@in_float32
+def cosh(w: Writer, x: Term) -> Term:
+    return (w("Exp", x) + w("Exp", -x)) * 0.5
+
+
+@decomposes("Sinh")
+@in_float32
+def sinh(w: Writer, x: Term) -> Term:
+    return w("Tanh", x) * (w("Exp", x) + w("Exp", -x)) * 0.5
+
+
+@decomposes("Expm1")
+@in_float32
+def expm1(w: Writer, x: Term) -> Term:
+    return w("Tanh", x * 0.5) * (w("Exp", x) + 1)
+
+
+@decomposes("Log1p")
+@in_float32
+def log1p(w: Writer, x: Term) -> Term:
+    return _log1p(w, x)
+
+
+@decomposes("Asinh")
+@in_float32
+def asinh(w: Writer, x: Term) -> Term:
+    size = abs(x)
+    usual = _log1p(w, size + x * x / (w("Sqrt", x * x + 1) + 1))
+    return _signed(w, w("Where", size > _HUGE, w("Log", size) + math.log(2), usual), x)
+
+
+@decomposes("Acosh")
+@in_float32
+def acosh(w: Writer, x: Term) -> Term:
+    return _log1p(w, (x - 1) + w("Sqrt", x - 1) * w("Sqrt", x + 1))
+
+
+@decomposes("Atanh")
+@in_float32
+def atanh(w: Writer, x: Term) -> Term:
+    return (_log1p(w, x) - _log1p(w, -x)) * 0.5
+
+
+@decomposes("Atan")
+@in_float32
+def atan(w: Writer, x: Term) -> Term:
+    bounded = w("Clip", x, -(_HUGE**2), _HUGE**2)
+    return _twice_atan(w, bounded / (w("Sqrt", bounded * bounded + 1) + 1))
+
+
+@decomposes("Asin")
+@in_float32
+def asin(w: Writer, x: Term) -> Term:
+    return _twice_atan(w, x / (w("Sqrt", (1 - x) * (x + 1)) + 1))
+
+
+@decomposes("Acos")
+@in_float32
+def acos(w: Writer, x: Term) -> Term:
+    size = abs(x)
+    acute = _twice_atan(w, w("Sqrt", (1 - size) / (size + 1)))
+    return w("Where", x < 0, math.pi - acute, acute)
+
+
+@decomposes("Erf")
+@in_float32
+def erf(w: Writer, x: Term) -> Term:
+    require(x.dtype == ir.DataType.FLOAT, "the series is only as accurate as float32")
+    t = 1 / (abs(x) * _ERF_SLOPE + 1)
+    return _signed(w, 1 - t * polynomial(t, _ERF_SERIES) * w("Exp", -(x * x)), x)
+
+
+def _twice_atan(w: Writer, x: Term) -> Term:
+    """For |x| ≤ 1. Halving the angle leaves at most tan(π/8), where Taylor's series soon reaches the type's limit."""
+    half = x / (w("Sqrt", x * x + 1) + 1)
+    terms = 20 if x.dtype == ir.DataType.DOUBLE else 8
+    return half * polynomial(half * half, [4 * (-1) ** power / (2 * power + 1) for power in range(terms)])
+
+
+def _log1p(w: Writer, x: Term) -> Term:
+    """Near zero, what rounding took from 1 + x is given back."""
+    rounded = x + 1
+    rough = w("Log", rounded)
+    return w("Where", abs(x) < 0.5, rough + (x - (rounded - 1)) / rounded, rough)
+
+
+def _signed(w: Writer, size: Term, like: Term) -> Term:
+    return w("Where", like < 0, -size, size)

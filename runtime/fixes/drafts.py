@@ -1,0 +1,103 @@
+"""A model as a graph that can be edited, and back, with everything that people wrote on it."""
+
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from workbench.runtime.model.model import Model
+from workbench.runtime.planning.functions import Expander
+from workbench.runtime.providers.releases import known_releases
+from workbench.runtime.records.target import Target
+from workbench.runtime.rewrites.ordering import feeders, feeders_first
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import attributes_of, tensors_of
+
+_WEIGHTS_NEED_NOT_BE_INPUTS = 4
+_CONSTANT_TAKES_EVERY_TYPE = 9
+_HEADER = ("producer_name", "producer_version", "domain", "model_version", "doc_string")
+
+
+def open_draft(model: Model, target: Target) -> WorkingGraph:
+    """Local functions are inlined, as ORT inlines them. The newest release knows most about types and shapes."""
+    graph = WorkingGraph(model.ir, Target(target.ep, known_releases()[-1]))
+    graph.settle()
+    Expander(graph, model.ir.functions).expand_calls()
+    return graph
+
+
+def finish(draft: ir.Model, source: Model, *, sharpen_shapes: bool = False) -> Model:
+    """The draft becomes the model. It declares only what the source did, in the same words unless sharpened."""
+    draft.ir_version = max(draft.ir_version, _WEIGHTS_NEED_NOT_BE_INPUTS)
+    for field in _HEADER:
+        setattr(draft, field, getattr(source.ir, field))
+    draft.metadata_props.update(source.ir.metadata_props)
+    originals = {value.name: value for graph in source.ir.graphs() for value in tensors_of(graph)}
+    for graph in list(draft.graphs()):
+        _drop_unread_weights(graph)
+        graph.extend(feeders_first(list(graph), feeders))
+        if draft.opset_imports.get("", 0) >= _CONSTANT_TAKES_EVERY_TYPE:
+            _restore_constant_nodes(graph, originals)
+        for value in tensors_of(graph):
+            _declare(value, originals.get(value.name), sharpen_shapes)
+    _restore_notes(draft, source.ir)
+    _restore_functions(draft, source.ir)
+    return replace(source, ir=draft)
+
+
+def _drop_unread_weights(graph: ir.Graph) -> None:
+    for name, value in list(graph.initializers.items()):
+        if not (value.uses() or value.is_graph_input() or value.is_graph_output()):
+            del graph.initializers[name]
+
+
+def _restore_constant_nodes(graph: ir.Graph, originals: dict[str | None, ir.Value]) -> None:
+    constants = []
+    for name, value in list(graph.initializers.items()):
+        maker = originals[name].producer() if name in originals else None
+        if maker is not None and maker.op_type == "Constant" and (tensor := value.const_value) is not None:
+            del graph.initializers[name]
+            value.const_value = None
+            attributes = [ir.AttrTensor("value", tensor)]
+            constants.append(ir.Node("", "Constant", [], attributes, outputs=[value], name=maker.name))
+    graph.extend([*constants, *graph])
+
+
+def _declare(value: ir.Value, original: ir.Value | None, sharpen_shapes: bool) -> None:
+    if original is not None:
+        _copy_notes(original, value)
+        value.meta.update({key: note for key, note in original.meta.items() if key.startswith("quant")})
+    if value.const_value is not None and not value.is_graph_input():
+        return
+    if original is None or original.type is None:
+        if not (value.is_graph_input() or value.is_graph_output()):
+            value.type = value.shape = None
+    elif not sharpen_shapes:
+        value.shape = original.shape
+
+
+def _restore_notes(draft: ir.Model, source: ir.Model) -> None:
+    _copy_notes(source.graph, draft.graph)
+    originals = {node.name: node for node in source.graph.all_nodes()}
+    for node in draft.graph.all_nodes():
+        if original := originals.get(node.name):
+            _copy_notes(original, node)
+            for attribute in attributes_of(node):
+                if attribute.type is ir.AttributeType.GRAPH and attribute.name in original.attributes:
+                    _copy_notes(original.attributes[attribute.name].value, attribute.value)
+        elif parent := originals.get((node.name or "").rpartition("/")[0]):
+            node.metadata_props.update(parent.metadata_props)  # It stays in its parent's module.
+
+
+def _restore_functions(draft: ir.Model, source: ir.Model) -> None:
+    """A function that is named for an op of ORT's was not inlined."""
+    called = {node.op_identifier() for node in draft.graph.all_nodes()}
+    if not called.isdisjoint(source.functions):
+        draft.functions.update(source.functions)
+        return
+    for domain in {domain for domain, _, _ in source.functions} - {domain for domain, _, _ in called} - {""}:
+        draft.opset_imports.pop(domain, None)
+
+
+def _copy_notes(source: ir.Graph | ir.Node | ir.Value, copy: ir.Graph | ir.Node | ir.Value) -> None:
+    copy.doc_string = source.doc_string
+    copy.metadata_props.update(source.metadata_props)

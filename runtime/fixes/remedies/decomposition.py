@@ -1,0 +1,146 @@
+"""Write each op that the target turns down in other ops, or in a wider type."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from workbench.runtime.fixes.remedy import remedy
+from workbench.runtime.fixes.search import Search, Stage
+from workbench.runtime.fixes.writing.calls import Call, Results
+from workbench.runtime.fixes.writing.terms import Cannot
+from workbench.runtime.fixes.writing.widening import Retyping, bound_types, retyped, variable_of, widenings
+from workbench.runtime.fixes.writing.writer import Way, Writer, ways_to_decompose
+from workbench.runtime.providers.lookup import Match, find_signature
+from workbench.runtime.providers.releases import release_for
+from workbench.runtime.providers.tables.compiler import TABLED
+from workbench.runtime.providers.type_names import ELEMENT_NAMES, type_name
+from workbench.runtime.records.target import Target
+from workbench.runtime.shapes.values import bodies_of
+from workbench.runtime.wording import counted, listed
+
+_MOST_LEVELS = 3
+"""How often the ops of a decomposition are decomposed in their turn."""
+_MOST_WIDENINGS = 3
+
+
+@dataclass
+class _Rewrite:
+    stage: Stage
+    replaced: list[str | None] = field(default_factory=list)
+    written: dict[str | None, str] = field(default_factory=dict)
+    """The new nodes' ops, by name."""
+
+
+@remedy("decompose", order=60)
+def decompose(search: Search) -> None:
+    """Write an op that the target lacks in ops that it has, or in a wider type that holds the same values."""
+    if not search.best.turned_down:
+        return
+    # Findings can point at the nodes of a local function only once it is inlined.
+    start = search.assess(search.draft().model) if search.best.model.ir.functions else search.best
+    for op, names in _groups(start, start.turned_down):
+        if not search.allows(op):
+            continue
+        subject = counted(len(names), f"{op} node")
+        try:
+            found = _best_rewrite(search, start, op, names, _MOST_LEVELS)
+        except Cannot as error:
+            search.decline(f"Cannot decompose {subject}: {error}.", names, op)
+            continue
+        if found.stage.is_better_than(start):
+            start = found.stage
+            ops = listed(dict.fromkeys(found.written.values()), most=6)
+            rewritten = counted(len(found.replaced), f"{op} node")
+            search.keep(start, f"Wrote {rewritten} as {ops}." if ops else f"Removed {rewritten}.", found.replaced, op)
+        else:
+            search.decline(f"Decomposing {subject} does not improve the plan.", names, op)
+
+
+def _groups(stage: Stage, names: Collection[str | None]) -> list[tuple[str, list[str | None]]]:
+    """Nodes of one op and the same types go one way."""
+    types = {name: tensor.type for name, tensor in stage.plan.source.tensors.items()}
+    groups: dict[tuple[str | None, ...], list[str | None]] = defaultdict(list)
+    for node in stage.plan.source.nodes:
+        if node.name in names and not node.domain:
+            groups[node.op, *map(types.get, node.inputs)].append(node.name)
+    return [(str(op), members) for (op, *_), members in groups.items()]
+
+
+def _best_rewrite(search: Search, start: Stage, op: str, names: Sequence[str | None], levels: int) -> _Rewrite:
+    found, obstacles = [], []
+    widened = (functools.partial(_widen, target=search.target, choice=choice) for choice in range(_MOST_WIDENINGS))
+    ways = list(ways_to_decompose(op))
+    # Casts keep the op's own kernel, so where the tables vouch for them they come first.
+    for way in itertools.chain(widened, ways) if search.target.ep[0] in TABLED else itertools.chain(ways, widened):
+        try:
+            rewrite = _rewrite(search, start, names, way)
+        except Cannot as error:
+            obstacles += [error] if way in ways else []
+            continue
+        if levels > 1 and way in ways:
+            _decompose_further(search, rewrite, levels - 1)
+        found.append(rewrite)
+        if len(rewrite.replaced) == len(names) and rewrite.stage.turned_down.isdisjoint(rewrite.written):
+            break
+    if not found:
+        raise obstacles[0]
+    return min(found, key=lambda rewrite: rewrite.stage.cost)
+
+
+def _decompose_further(search: Search, rewrite: _Rewrite, levels: int) -> None:
+    for op, names in _groups(rewrite.stage, rewrite.stage.turned_down.intersection(rewrite.written)):
+        try:
+            further = _best_rewrite(search, rewrite.stage, op, names, levels)
+        except Cannot:
+            continue
+        if further.stage.cost.fallbacks < rewrite.stage.cost.fallbacks or further.stage.is_better_than(rewrite.stage):
+            rewrite.stage = further.stage
+            rewrite.written = {name: op for name, op in rewrite.written.items() if name not in further.replaced}
+            rewrite.written |= further.written
+
+
+def _rewrite(search: Search, start: Stage, names: Collection[str | None], way: Way) -> _Rewrite:
+    graph, wanted = search.draft(start), set(names)
+    replaced: list[str | None] = []
+    written: list[ir.Node] = []
+    obstacle = Cannot("it has a body")
+    for node in [node for node in graph.main.all_nodes() if node.name in wanted and not bodies_of(node)]:
+        writer = Writer(graph, node)
+        try:
+            written += writer.replace(functools.partial(way, writer, writer.own_call(graph.opset)))
+            replaced.append(node.name)
+        except Cannot as error:
+            obstacle = error
+    if not replaced:
+        raise obstacle
+    return _Rewrite(search.assess(graph.model, start), replaced, {node.name: node.op_type for node in written})
+
+
+def _widen(writer: Writer, call: Call, target: Target, choice: int) -> Results:
+    options = _widenings_with_a_kernel(target, call, writer.node)
+    if call.schema is None or (types := next(itertools.islice(options, choice, None), None)) is None:
+        raise Cannot("no wider type has a kernel")
+    return retyped(writer, call, call.schema, types)
+
+
+def _widenings_with_a_kernel(target: Target, call: Call, node: ir.Node) -> Iterator[Retyping]:
+    if (schema := call.schema) is None:
+        return
+    for types in widenings(call, schema):
+        names = {variable: ELEMENT_NAMES[dtype] for variable, dtype in {**bound_types(call, schema), **types}.items()}
+        inputs, outputs = (
+            [
+                value and names.get(variable_of(parameters, slot), type_name(value.type))
+                for slot, value in enumerate(values)
+            ]
+            for parameters, values in ((schema.inputs, node.inputs), (schema.outputs, node.outputs))
+        )
+        provider = target.ep[0]
+        if provider not in TABLED or isinstance(
+            find_signature(release_for(target), provider, "", call.op, call.opset, inputs, outputs), Match
+        ):
+            yield types

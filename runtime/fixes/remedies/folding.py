@@ -1,0 +1,71 @@
+"""Pin dims, and work out the shape arithmetic that is then known. Weights are left as they are."""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.fixes.remedy import remedy
+from workbench.runtime.fixes.search import Search
+from workbench.runtime.fixes.writing.folding import known_result
+from workbench.runtime.fixes.writing.terms import Cannot
+from workbench.runtime.fixes.writing.writer import Writer
+from workbench.runtime.planning.pinning import pin_dims
+from workbench.runtime.rewrites.inlining import inline_branch
+from workbench.runtime.rewrites.matching import is_op
+from workbench.runtime.rewrites.ordering import feeders
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.propagation import propagated
+from workbench.runtime.shapes.values import as_tensor, scalar
+from workbench.runtime.wording import counted, listed
+
+
+@remedy("dims", order=20, on_request=True)
+def pin(search: Search) -> None:
+    if sizes := search.target.dims:
+        graph = search.draft()
+        pin_dims(graph, sizes)
+        for node in graph.main.all_nodes():
+            graph.touch(node)
+        folded = _fold(graph)
+        text = f"Pinned {listed((f'{name}={size}' for name, size in sizes.items()), most=8)}"
+        text += f", and folded {counted(len(folded), 'node')}." if folded else "."
+        search.keep(search.assess(graph.model, sharpen_shapes=True), text, folded)
+
+
+@remedy("fold", order=40)
+def fold(search: Search) -> None:
+    """Work out arithmetic on fixed sizes and small constants that ORT leaves for run time."""
+    if search.best.problems and (folded := _fold(graph := search.draft())):
+        stage = search.assess(graph.model, sharpen_shapes=True)
+        if stage.is_better_than(search.best):
+            search.keep(stage, f"Folded {counted(len(folded), 'node')} into constants.", folded)
+
+
+def _fold(graph: WorkingGraph) -> list[str | None]:
+    nodes = list(graph.main.all_nodes())
+    edits = -1
+    while edits != graph.edits:
+        edits = graph.edits
+        graph.settle()
+        for body in reversed(graph.bodies()):
+            for node in graph.nodes(body) if graph.holds(body) else ():
+                if node.graph is not None and not node.domain:
+                    graph.update_shapes(node)
+                    _fold_node(graph, node)
+    return [node.name for node in nodes if node.graph is None]
+
+
+def _fold_node(graph: WorkingGraph, node: ir.Node) -> None:
+    if is_op(node, "If") and (condition := scalar(node.inputs[0])) is not None:
+        inline_branch(graph, node, node.attributes["then_branch" if condition else "else_branch"].as_graph())
+        return
+    if len(node.outputs) != 1 or node.outputs[0].is_graph_output():
+        return
+    try:
+        result = propagated(node.outputs[0])
+        result = known_result(Writer(graph, node).own_call(graph.opset)) if result is None else result
+    except Cannot:
+        return
+    if result is not None:
+        sources = feeders(node)
+        graph.fold(node, [as_tensor(np.asarray(result))])
+        graph.prune(sources)

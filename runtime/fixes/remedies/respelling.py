@@ -1,0 +1,86 @@
+"""Write an activation or a normalization that ORT leaves in pieces in a way that it fuses."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.annotations import notes
+from workbench.runtime.fixes.remedy import remedy
+from workbench.runtime.fixes.search import Search, Stage
+from workbench.runtime.fixes.spellings import activations, normalization
+from workbench.runtime.fixes.spellings.found import Found
+from workbench.runtime.fixes.writing.calls import Call, Results, decompositions_of
+from workbench.runtime.fixes.writing.terms import Cannot, Term
+from workbench.runtime.fixes.writing.writer import Way, Writer
+from workbench.runtime.rewrites.ordering import feeders
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.wording import counted
+
+_FINDERS = dict.fromkeys(activations.ANCHORS, activations.find) | dict.fromkeys(
+    normalization.ANCHORS, normalization.find
+)
+
+
+@remedy("respell", order=55)
+def respell(search: Search) -> None:
+    """Write Gelu, SiLU, layer norm and RMS norm the way the target fuses them."""
+    if not (anchors := _unfused_anchors(search.best)):
+        return
+    by_op: dict[str, set[str | None]] = defaultdict(set)
+    for anchor, found in _patterns(search.draft(), anchors):
+        by_op[found.op].add(anchor.name)
+    for op in filter(search.allows, by_op):
+        ways: list[Way] = [functools.partial(Writer.decompose, decomposition=way) for way in decompositions_of(op)]
+        tried = []
+        for way in (Writer.emit, *ways):
+            graph = search.draft()
+            if rewritten := [found.last.name for _, found in _patterns(graph, by_op[op]) if _write(graph, found, way)]:
+                tried.append((search.assess(graph.model), rewritten))
+        best, rewritten = min(tried, key=lambda each: each[0].cost, default=(search.best, []))
+        if best.cost < search.best.cost:
+            search.keep(best, f"Respelled {op} in {counted(len(rewritten), 'place')}, so that it fuses.", rewritten, op)
+
+
+def _unfused_anchors(stage: Stage) -> set[str | None]:
+    return {name for node in stage.plan.nodes if node.op in _FINDERS and not node.domain for name in node.origin}
+
+
+def _patterns(graph: WorkingGraph, names: Collection[str | None]) -> Iterator[tuple[ir.Node, Found]]:
+    """Each is looked for only when it is asked for, so that the one before may have been rewritten."""
+    for node in list(graph.main.all_nodes()):
+        # The nodes of a local function are known to the plan by the name of their call.
+        is_wanted = node.name in names or not set(notes(node).origin).isdisjoint(names)
+        if (
+            node.graph is not None
+            and is_wanted
+            and node.op_type in _FINDERS
+            and (found := _FINDERS[node.op_type](node))
+        ):
+            yield node, found
+
+
+def _write(graph: WorkingGraph, found: Found, way: Way) -> bool:
+    writer, leftovers = Writer(graph, found.last), feeders(found.last)
+
+    def spelled() -> Results:
+        x, *parameters = (value and Term(writer, value) for value in found.inputs)
+        assert x is not None
+        # ORT fuses a normalization only with its scale and bias, so neutral ones stand in for those it lacks.
+        vectors = [
+            (term.reshape([-1]) if term.rank > 1 else term)
+            if term
+            else writer.constant(np.full(x.size(-1), fill), x.dtype)
+            for term, fill in zip(parameters, (1, 0), strict=False)
+        ]
+        results = way(writer, Call(found.op, [x, *vectors], dict(found.attributes), found.opset))
+        return (results if isinstance(results, Term) else results[0]) * found.factor
+
+    try:
+        writer.replace(spelled)
+    except Cannot:
+        return False
+    graph.prune(leftovers)
+    return True

@@ -1,0 +1,45 @@
+"""A copy of a model that gives the same outputs on every run, with or without its weights."""
+
+import math
+import zlib
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.runtime.model.weights import MappedTensor, is_absent, replace_tensors
+from workbench.runtime.ops.registry import find_op
+from workbench.runtime.shapes.values import Array
+
+
+def repeatable(model: ir.Model, seed: int) -> ir.Model:
+    """Random ops are seeded, and seeded stand-ins take the place of absent weights."""
+    copy = model.clone()
+    for graph in (copy.graph, *copy.functions.values()):
+        for node in graph.all_nodes():
+            if (op := find_op(node, copy.opset_imports)) and op.random and "seed" not in node.attributes:
+                is_dropout = node.op_type.endswith("Dropout")
+                node.attributes["seed"] = ir.AttrInt64("seed", seed) if is_dropout else ir.AttrFloat32("seed", seed)
+
+    def present(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        if not (isinstance(tensor, MappedTensor) and is_absent(tensor)):
+            return tensor
+        # A weight is known by where its values would lie, which a fix does not change.
+        place = f"{tensor.file.path.name} {tensor.offset}" if tensor.file else f"{tensor.dtype} {tensor.shape}"
+        entropy = [seed, zlib.crc32(place.encode())]
+        return ir.LazyTensor(lambda: ir.Tensor(_stand_in(tensor, entropy)), tensor.dtype, tensor.shape)
+
+    replace_tensors(copy, present)
+    return copy
+
+
+def _stand_in(like: ir.TensorProtocol, entropy: list[int]) -> Array:
+    """Values that keep a deep network's signal in range, and that are valid as a variance, a scale or an index."""
+    random, shape, dtype = np.random.default_rng(entropy), like.shape.numpy(), like.dtype
+    if not dtype.is_floating_point():
+        low, high = (dtype.min, dtype.max) if dtype.is_integer() and dtype.bitwidth <= 8 else (0, 1)
+        values = random.integers(low, high, shape, endpoint=True)
+    elif len(shape) < 2:
+        values = random.uniform(0.1, 0.5, shape)
+    else:
+        values = random.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:]))
+    return np.asarray(values).astype(dtype.numpy(), copy=False)

@@ -1,0 +1,118 @@
+"""Keep a change only if the plan of the changed model is better."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.runtime.advice.causes import DRAWN_TO_HOST, READ_ON_HOST
+from workbench.runtime.advice.tally import tally
+from workbench.runtime.fixes.drafts import finish, open_draft
+from workbench.runtime.fixes.proof import Bench
+from workbench.runtime.model.model import Model
+from workbench.runtime.planning.planner import make_plan
+from workbench.runtime.progress import Progress
+from workbench.runtime.records.fix import Step
+from workbench.runtime.records.plan import Finding, Plan
+from workbench.runtime.records.target import Target
+from workbench.runtime.rewrites.working_graph import WorkingGraph
+
+_ABOUT_THE_FILE = ("opset_too_new", "ir_too_new", "duplicate_names")
+_NOT_THE_NODES_FAULT = (DRAWN_TO_HOST, READ_ON_HOST, "changes_results", "dynamic_shape", *_ABOUT_THE_FILE)
+
+
+class Cost(NamedTuple):
+    """Compared in order."""
+
+    file_refusals: int
+    node_refusals: int
+    crossings: int
+    """Fallbacks, copies and partitions beyond the first, so that one is never traded for several of another."""
+    fallbacks: int
+    nodes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    model: Model
+    plan: Plan
+
+    @cached_property
+    def problems(self) -> tuple[Finding, ...]:
+        return tuple(found for found in self.plan.findings if found.severity != "info" and not found.harmless)
+
+    @cached_property
+    def cost(self) -> Cost:
+        counts = tally(self.plan)
+        errors = [finding for finding in self.problems if finding.severity == "error"]
+        return Cost(
+            sum(error.code in _ABOUT_THE_FILE for error in errors),
+            sum(len(error.nodes) or 1 for error in errors if error.code not in _ABOUT_THE_FILE),
+            counts.fallbacks + len(self.plan.copies) + max(counts.partitions - 1, 0),
+            counts.fallbacks,
+            len(self.plan.nodes),
+        )
+
+    @cached_property
+    def turned_down(self) -> frozenset[str]:
+        """The nodes that fall back, or are refused, because of their own op, types or attributes."""
+        roots = (finding.nodes for finding in self.problems if finding.code not in _NOT_THE_NODES_FAULT)
+        return frozenset(name for names in roots for name in names)
+
+    def is_better_than(self, other: "Stage") -> bool:
+        """In more than its count of nodes."""
+        return self.cost[:-1] < other.cost[:-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    step: Step
+    subject: str
+    """What is ruled out if the step turns out to change the results."""
+    model: Model
+
+
+@dataclass
+class Search:
+    best: Stage
+    target: Target
+    bench: Bench
+    dtype: str | None
+    progress: Progress
+    ruled_out: Collection[str] = ()
+    remedy: str = ""
+    """The one at work."""
+    kept: list[Kept] = field(default_factory=list)
+    declined: dict[str, Step] = field(default_factory=dict)
+
+    def draft(self, of: Stage | None = None) -> WorkingGraph:
+        return open_draft((of or self.best).model, self.target)
+
+    def assess(self, draft: ir.Model, of: Stage | None = None, *, sharpen_shapes: bool = False) -> Stage:
+        return self.plan(finish(draft, (of or self.best).model, sharpen_shapes=sharpen_shapes))
+
+    def plan(self, model: Model) -> Stage:
+        return plan_stage(model, self.target, lambda _, done: self.progress(f"Trying {self.remedy}", done))
+
+    def allows(self, subject: str = "") -> bool:
+        return f"{self.remedy} {subject}" not in self.ruled_out
+
+    def keep(self, stage: Stage, text: str, nodes: Iterable[str | None] = (), subject: str = "") -> None:
+        key = f"{self.remedy} {subject}"
+        self.best = stage
+        self.kept.append(Kept(Step(self.remedy, text, _names(nodes)), key, stage.model))
+        self.declined.pop(key, None)
+
+    def decline(self, text: str, nodes: Iterable[str | None] = (), subject: str = "") -> None:
+        self.declined[f"{self.remedy} {subject}"] = Step(self.remedy, text, _names(nodes))
+
+
+def plan_stage(model: Model, target: Target, progress: Progress) -> Stage:
+    """The plan of the file as it is, with no dims pinned but its own."""
+    return Stage(model, make_plan(model, replace(target, dims={}), progress).plan)
+
+
+def _names(nodes: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(filter(None, nodes))

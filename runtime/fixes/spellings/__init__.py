@@ -1,0 +1,1 @@
+"""Recognise an activation or a normalization, however it is spelled."""

@@ -1,0 +1,20 @@
+"""A run of nodes that is one op in disguise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import onnx_ir as ir
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    op: str
+    last: ir.Node
+    inputs: tuple[ir.Value | None, ...]
+    """The tensor, then a normalization's scale and bias. Those it lacks are None."""
+    attributes: Mapping[str, Any]
+    opset: int
+    """One that has the op."""
+    factor: float = 1.0
+    """What the op's result is multiplied by."""

@@ -1,0 +1,1 @@
+"""Write ONNX nodes as formulas, for whichever opset the model has."""
