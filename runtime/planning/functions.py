@@ -25,7 +25,8 @@ class Expander:
     def __init__(self, graph: WorkingGraph, local_functions: Mapping[ir.OperatorIdentifier, ir.Function]) -> None:
         self._graph = graph
         self._local_functions = local_functions
-        self._added = 0
+        self._calls: dict[ir.Node, ir.Node] = {}
+        """The call that each new node came from."""
 
     def expand_calls(self) -> None:
         """Inline the model's own functions. No provider has a kernel for one, unless ORT knows an op of its name."""
@@ -43,6 +44,11 @@ class Expander:
     def expand_unplaced(self) -> bool:
         return self._expand(node for node in self._nodes() if notes(node).ep is None)
 
+    def pass_on_reasons(self) -> None:
+        """A new node that no provider gave a reason for is where it is for its call's reason."""
+        for node, call in self._calls.items():
+            notes(node).reason = notes(node).reason or notes(call).reason
+
     def _nodes(self) -> list[ir.Node]:
         return [node for body in self._graph.bodies() for node in body]
 
@@ -55,11 +61,11 @@ class Expander:
         for node in nodes:
             opset = graph.opsets.get(node.domain, 1)
             if node.graph is not None and (function := self._function_of(node, opset)) is not None:
-                self._added += len(function)
-                if self._added > MAX_NODES:
+                if len(self._calls) + len(function) > MAX_NODES:
                     raise ModelError(f"The model's functions expand to over {MAX_NODES:,} nodes, the limit.")
                 graph.inference.problems.pop(node, None)
-                inline_function(graph, node, function, default_attributes(node.domain, node.op_type, opset))
+                added = inline_function(graph, node, function, default_attributes(node.domain, node.op_type, opset))
+                self._calls.update(dict.fromkeys(added, node))
         graph.settle()
         return graph.edits != edits
 

@@ -121,6 +121,7 @@ def _place(graph: WorkingGraph, providers: Sequence[ExecutionProvider], expander
                     provider.place(body)
             graph.settle()
         if not expander.expand_unplaced():
+            expander.pass_on_reasons()
             return
 
 

@@ -10,8 +10,10 @@ from workbench.runtime.rewrites.ordering import outer_reads
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
 
-def inline_function(graph: WorkingGraph, call: ir.Node, function: ir.Function, defaults: Mapping[str, ir.Attr]) -> None:
-    """The new nodes, of kind "expanded", all have the call's origin."""
+def inline_function(
+    graph: WorkingGraph, call: ir.Node, function: ir.Function, defaults: Mapping[str, ir.Attr]
+) -> list[ir.Node]:
+    """The new nodes, of kind "expanded", all have the call's origin. Returns them."""
     assert call.graph is not None
     own_defaults = {name: given for name, given in function.attributes.items() if given.value is not None}
     copier = Copier(
@@ -32,6 +34,7 @@ def inline_function(graph: WorkingGraph, call: ir.Node, function: ir.Function, d
     for node in ir.traversal.RecursiveGraphIterator(ir.GraphView((), (), nodes=nodes)):
         notes(node).origin, notes(node).kind = notes(call).origin, "expanded"
     _splice(graph, call, nodes, [copier.copy_value(value) for value in function.outputs])
+    return nodes
 
 
 def inline_branch(graph: WorkingGraph, node: ir.Node, branch: ir.Graph) -> None:

@@ -23,6 +23,7 @@ from workbench.runtime.shapes.values import (
     constant_array,
     dims,
     element_type,
+    is_constant,
 )
 
 # Only these ops' shapes hang on their inputs' values. Leaving values out elsewhere lets far more answers be reused.
@@ -102,7 +103,8 @@ class Inference:
         """The installed onnx gives a shape where the copy inside this release gives none."""
         match node.op_type:
             case "GreaterOrEqual" | "LessOrEqual":
-                return self._target.release < (1, 24) and self.schema_version(node) == 16
+                folds = all(map(is_constant, node.inputs))
+                return self._target.release < (1, 24) and self.schema_version(node) == 16 and not folds
             case "STFT":
                 return facts[0].shape is not None and not facts[0].shape.is_static(1)
         return node.op_type == "GroupNormalization"

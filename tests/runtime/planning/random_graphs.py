@@ -54,8 +54,9 @@ class RandomGraph:
     def constant(self, values, dtype=np.float32):
         tensor = numpy_helper.from_array(np.asarray(values, dtype), self.name())
         if self.random.random() < 0.5:
-            return self.op("Constant", value=tensor)
-        self.weights.append(tensor)
+            self.nodes.append(helper.make_node("Constant", [], [tensor.name], value=tensor))
+        else:
+            self.weights.append(tensor)
         return tensor.name
 
     def ints(self, values):

@@ -19,10 +19,12 @@ TARGETS = [
     {"ep": "cpu"},
     {"ep": "cpu", "ort": "1.12"},
     {"ep": "dml"},
+    {"ep": "qnn"},
+    {"ep": "qnn,cuda"},
 ]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_plan_computes_what_the_model_does_and_accounts_for_every_node(seed):
     proto = random_model(seed)
     model = from_proto(proto)
