@@ -97,14 +97,16 @@ def _traffic(step: Step, inputs: Sequence[Array], outputs: Sequence[Array]) -> i
     written = sum(output.nbytes for output in outputs)
     if step.synchronizes and len(inputs) == len(outputs) == 1:
         return 0 if inputs[0] is outputs[0] else int(written)
-    overwrites = step.work.fresh and step.op not in VIEWS
-    if inputs and outputs and not overwrites and _is_view(step, inputs[0], outputs[0]):
+    overwrites = step.work.fresh and any(node.op_type not in VIEWS for node in step.work.nodes)
+    if inputs and outputs and not overwrites and _is_view(inputs[0], outputs[0]):
         return 0
     read = written if step.op in _PICKERS else sum(array.nbytes for array in inputs) + _packed_bytes(step)
     return int(read + written)
 
 
-def _is_view(step: Step, source: Array, result: Array) -> bool:
-    if isinstance(source, np.ndarray) and isinstance(result, np.ndarray):
-        return bool(np.may_share_memory(source, result))
-    return step.op in VIEWS
+def _is_view(source: Array, result: Array) -> bool:
+    if type(source) is not type(result):
+        return False
+    return bool(
+        np.may_share_memory(source, result) if isinstance(source, np.ndarray) else source.data.mem is result.data.mem
+    )
