@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from workbench.runtime.records.graph import Tensor
+from workbench.runtime.records.graph import Dim, Tensor
 from workbench.runtime.records.plan import PlannedNode
 from workbench.runtime.records.target import PROVIDER_LABELS
 from workbench.widgets.formatting import byte_size, counted, duration, tensor_text
@@ -111,6 +111,13 @@ def _abbreviated(tensor: Tensor | None, width: int) -> str:
     text = tensor_text(tensor) if tensor and tensor.type else ""
     for letters in (5, 3, 1):
         if len(text) > width and tensor and tensor.shape:
-            shape = tuple(dim[:letters] if isinstance(dim, str) else dim for dim in tensor.shape)
+            shape = tuple(_abbreviated_dim(dim, letters) for dim in tensor.shape)
             text = tensor_text(replace(tensor, shape=shape))
     return text
+
+
+def _abbreviated_dim(dim: Dim, letters: int) -> Dim:
+    if not isinstance(dim, str):
+        return dim
+    # Shape inference names a dim that it knows nothing about "unk__N".
+    return None if dim.startswith("unk__") else dim[:letters]

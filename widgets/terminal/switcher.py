@@ -17,15 +17,18 @@ MOST_SHOWN = 5
 class Switcher(Widget, Generic[Value], can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CSS = """
-    Switcher { height: 1; width: 1fr; text-wrap: nowrap; link-style: none; link-color: $foreground 68%; }
+    Switcher { height: 1; width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
+    Switcher { link-style: none; link-color: $foreground 68%; }
+    Switcher:focus { height: auto; text-wrap: wrap; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "step(-1)"),
         Binding("right,space", "step(1)"),
     ]
 
-    def __init__(self, labels: Mapping[Value, str], value: Value) -> None:
+    def __init__(self, labels: Mapping[Value, str], value: Value, about: str = "") -> None:
         super().__init__()
+        self._about = Content.styled(f"  {about}", "$foreground 68%")
         self._values = list(labels)
         self._labels = [printable(label) for label in labels.values()]
         self._position = self._values.index(value)
@@ -49,4 +52,4 @@ class Switcher(Widget, Generic[Value], can_focus=True):
             else Content.styled(f" {self._labels[n]} ", f"@click=step({n - self._position})")
             for n in shown
         ]
-        return Content("").join(["‹" * (first > 0), *parts, "›" * (shown.stop < count)])
+        return Content("").join(["‹" * (first > 0), *parts, "›" * (shown.stop < count), self._about])

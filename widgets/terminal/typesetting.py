@@ -8,7 +8,7 @@ from workbench.runtime.records.profile import TensorStatistics
 from workbench.widgets.plan_index import Place
 from workbench.widgets.sheet import Drawing, Field, Heading, Histogram, Paragraph, Phrase, Sheet, SideBySide
 from workbench.widgets.summaries import TextTable
-from workbench.widgets.terminal.cells import columns_chart, fit, shorten, width_of, wrap
+from workbench.widgets.terminal.cells import Align, columns_chart, fit, shorten, width_of, wrap
 
 LABEL_WIDTHS = range(8, 21)
 MOST_HANGING_LINES = 3
@@ -111,9 +111,13 @@ def _table(table: TextTable, width: int) -> Iterator[Line]:
     widths = [max(width_of([cell]) for cell in column) for column in zip(*rows, strict=True)]
     while sum(widths) + 2 * (len(widths) - 1) > width and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
+    aligns: list[Align] = ["right" if title.startswith(">") else "left" for title in table.columns]
     for row in rows:
-        cells = zip(row, widths, table.columns, strict=True)
-        fitted = (fit([cell], room, "right" if title.startswith(">") else "left") for cell, room, title in cells)
-        yield Line([phrase for cell in fitted for phrase in (*cell, Phrase("  "))])
+        for texts in zip_longest(*map(wrap, (cell.text for cell in row), widths), fillvalue=""):
+            cells = (
+                fit([Phrase(text, row[0].tone)], room, align)
+                for text, room, align in zip(texts, widths, aligns, strict=True)
+            )
+            yield Line([phrase for cell in cells for phrase in (*cell, Phrase("  "))])
     if len(table.rows) > MOST_TABLE_ROWS:
         yield Line([Phrase(f"and {len(table.rows) - MOST_TABLE_ROWS:,} more", "muted")])

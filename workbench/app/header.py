@@ -32,7 +32,9 @@ class Header(Vertical):
             verdict, timing = verdict + (timing if fits else "\n" + timing[1:]), Content()
         parts = {"model": _model(document), "target": _target(document), "verdict": verdict, "timing": timing}
         for name, content in parts.items():
-            self.query_one(f".{name}", Static).update(content)
+            label = self.query_one(f".{name}", Static)
+            label.auto_links = False
+            label.update(content)
 
     def on_resize(self) -> None:
         if self._document:
@@ -43,7 +45,9 @@ def _model(document: Document) -> Content:
     model = document.plan.model
     facts = [f"opset {model.opsets['']}"] if "" in model.opsets else []
     facts.append(counted(model.node_count, "node"))
-    facts += ["weights absent"] * model.weights_absent + ["saved result"] * (document.model is None)
+    facts += ["weights absent"] * model.weights_absent
+    if document.model is None:
+        facts.append("the file has changed" if document.path.name == model.name else "saved result")
     return plain(printable(model.name), "bold") + plain("".join(f" · {fact}" for fact in facts), MUTED)
 
 
@@ -61,7 +65,10 @@ def _verdict(document: Document) -> Content:
     severity = "error" if document.plan.session_fails else worst
     glyph, style = (SEVERITY_MARKS[severity], f"$text-{severity}") if severity else ("✓", "$text-success")
     verdict = plain(f"{glyph} {printable(document.plan.verdict)}", style)
-    return verdict + plain("  predicted", "$foreground 50%")
+    verdict += plain("  predicted", "$foreground 50%")
+    if severity and document.model:
+        verdict += (plain("   f", "$text-primary") + plain(" fix", MUTED)).stylize("@click=screen.fix")
+    return verdict
 
 
 def _timing(document: Document) -> Content:

@@ -8,7 +8,7 @@ from textual.app import App
 
 from workbench.app.jobs import in_background
 from workbench.app.messages import tell
-from workbench.app.screens.save import SaveDialog
+from workbench.app.screens.save import DestinationInput, SaveDialog
 from workbench.app.workspace import Workspace
 from workbench.netron.viewer import Viewer, serve
 from workbench.reports.formats import check_report, write_report
@@ -58,11 +58,7 @@ def export(app: App[Any], workspace: Workspace) -> None:
 
     document = workspace.document
     kind = "profile" if document.profile else "plan"
-    dialog = SaveDialog(
-        f"Export the {kind}",
-        f"{Path(document.plan.model.name).stem}-{kind}.html",
-        FORMATS,
-        document.files,
-        partial(check_report, timed=document.profile is not None),
-    )
+    check = partial(check_report, inputs=document.files, timed=document.profile is not None)
+    destination = DestinationInput(f"{Path(document.plan.model.name).stem}-{kind}.html", check)
+    dialog = SaveDialog(f"Export the {kind}", destination, FORMATS)
     app.push_screen(dialog, lambda path: workspace.jobs.start("export", partial(write, path)) if path else None)

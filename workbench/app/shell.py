@@ -35,7 +35,7 @@ class WorkbenchApp(App[WorkbenchError]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "open", "open", tooltip="Open a model, or a saved plan or profile"),
         Binding("question_mark", "help", "help", tooltip="Show every key and mark"),
-        Binding("ctrl+p", "command_palette", "commands", tooltip="Find a command by name"),
+        Binding("ctrl+p", "command_palette", "palette", tooltip="Find a command by name"),
         Binding("q", "quit", "quit", tooltip="Quit"),
         Binding("ctrl+t", "switch_theme", tooltip="Switch between dark and light"),
         Binding("ctrl+c", "quit", priority=True),

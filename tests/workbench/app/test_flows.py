@@ -13,6 +13,7 @@ from workbench.app.options import RunOptions
 from workbench.app.screens.start import StartScreen
 from workbench.app.shell import WorkbenchApp
 from workbench.runtime.errors import WorkbenchError
+from workbench.runtime.fixes.remedy import choices
 from workbench.runtime.providers.releases import known_releases
 from workbench.runtime.providers.targets import make_target
 from workbench.runtime.records.saved import read_saved
@@ -130,6 +131,7 @@ async def test_a_changed_file_is_reloaded_and_a_broken_one_leaves_the_screen(mod
         await notice_change()
         assert "empty" in app.told
         assert "Sigmoid" in app.screen
+        assert "the file has changed" in app.screen
         write_model(model, RELU)
         await notice_change()
         assert app.graph.node.op == "Neg"
@@ -186,6 +188,29 @@ async def test_netron_shows_its_url_and_stops_with_the_app(saved):
             assert b"fixed.onnx" in page.read()
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", viewer.port))
+
+
+async def test_fix_writes_a_proved_model_and_offers_to_open_it(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with opened(samples["elu_opset22"]) as app:
+        await app.click("f fix")
+        assert "opset 21" in app.screen
+        await app.press("enter")
+        assert "Proof" in app.screen
+        await app.press("enter")
+        assert app.document.path.resolve() == tmp_path.resolve() / "elu_opset22-fixed.onnx"
+        assert {node.ep for node in app.document.plan.nodes} == {"cuda"}
+
+
+async def test_a_fix_with_every_remedy_skipped_writes_nothing(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with opened(samples["elu_opset22"]) as app:
+        await app.press("f", "down")
+        await app.pilot.press(*["down", "right"] * len(choices()))
+        await app.press("enter")
+        assert "nothing was written" in app.screen
+        await app.press("enter")
+        assert (app.document.path, list(tmp_path.iterdir())) == (samples["elu_opset22"], [])
 
 
 async def test_check_and_diff(saved, model):

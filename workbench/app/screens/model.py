@@ -9,6 +9,7 @@ from textual.screen import Screen
 
 from workbench.app import reviews
 from workbench.app.document import Document
+from workbench.app.fixing import fix
 from workbench.app.header import Header
 from workbench.app.key_hints import KeyHints
 from workbench.app.messages import tell
@@ -37,6 +38,7 @@ class ModelScreen(Screen[None]):
         Binding("t", "target", "target", tooltip="Change the provider, release, level or dims"),
         Binding("r", "run", "run", tooltip="Run and profile on the bundled engine"),
         Binding("R", "run_with_options", tooltip="Choose sizes, device and threads, and run"),
+        Binding("f", "fix", "fix", tooltip="Apply the remedies, prove the result and write it as a new model"),
         Binding("n", "netron", "Netron", tooltip="Open the graph in Netron"),
         Binding("N", "netron_around", tooltip="Open this node's neighbourhood in Netron"),
         Binding("e", "export", "export", tooltip="Export a report"),
@@ -118,6 +120,10 @@ class ModelScreen(Screen[None]):
         if self._has_model():
             dialog = RunDialog(self.workspace.options, self.workspace.document.plan)
             self.app.push_screen(dialog, lambda options: self.workspace.run(options) if options else None)
+
+    def action_fix(self) -> None:
+        if self._has_model():
+            fix(self.app, self.workspace)
 
     def action_netron(self) -> None:
         self.netron.open(self.query_one(GraphTab).view.planned)

@@ -1,6 +1,6 @@
 """Ask where to write a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -8,35 +8,23 @@ from textual.widgets import Input
 
 from workbench.app.screens.dialog import Form, labelled, note
 from workbench.runtime.errors import WorkbenchError
-from workbench.runtime.files import check_destination
 from workbench.widgets.formatting import printable
 
 
-class SaveDialog(Form[Path]):
-    """Never answers with one of `inputs`, and asks again before it answers with a file that exists."""
-
-    CONFIRM = "Write"
-    hint = "enter write · esc cancel"
-
-    def __init__(
-        self, heading: str, suggestion: str, about: str, inputs: Sequence[Path], check: Callable[[Path], object] = str
-    ) -> None:
-        super().__init__(heading)
-        self._name_input = Input(printable(suggestion), compact=True)
-        self._about, self._inputs, self._check = about, inputs, check
+class DestinationInput(Input):
+    def __init__(self, suggestion: str, check: Callable[[Path], object]) -> None:
+        """`check` raises WorkbenchError for a path that will not do."""
+        super().__init__(printable(suggestion), compact=True)
+        self._check_path = check
         self._warned_of: Path | None = None
 
-    def fields(self) -> ComposeResult:
-        yield labelled("File", self._name_input)
-        yield note(self._about)
-
-    def answer(self) -> Path:
-        if not (name := self._name_input.value.strip()):
+    def confirmed_path(self) -> Path:
+        """A file that exists is refused the first time, and accepted the second."""
+        if not (name := self.value.strip()):
             raise WorkbenchError("Give the file a name.")
         try:
             path = Path(name).expanduser()
-            self._check(path)
-            check_destination(path, self._inputs)
+            self._check_path(path)
             exists = path.exists()
         except (OSError, RuntimeError, ValueError) as error:
             raise WorkbenchError(f"Cannot write {name}: {error}") from error
@@ -44,3 +32,19 @@ class SaveDialog(Form[Path]):
             self._warned_of = path
             raise WorkbenchError(f"{path} exists. Confirm again to replace it.")
         return path
+
+
+class SaveDialog(Form[Path]):
+    CONFIRM = "Write"
+    hint = "enter write · esc cancel"
+
+    def __init__(self, heading: str, destination: DestinationInput, about: str) -> None:
+        super().__init__(heading)
+        self._destination, self._about = destination, about
+
+    def fields(self) -> ComposeResult:
+        yield labelled("File", self._destination)
+        yield note(self._about)
+
+    def answer(self) -> Path:
+        return self._destination.confirmed_path()
