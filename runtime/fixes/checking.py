@@ -11,8 +11,9 @@ from workbench.runtime.model.parsing import parse
 def complaint_about(path: Path) -> str | None:
     """The full check, with strict shape inference. The loader has checked that the external data is in place."""
     proto = parse(path)
-    for holder in (proto.graph, *proto.functions):
-        _mark_as_in_memory(holder)
+    _mark_as_in_memory(proto.graph)
+    for function in proto.functions:
+        _mark_as_in_memory(function)
     try:
         onnx.checker.check_model(proto, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:

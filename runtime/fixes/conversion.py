@@ -8,6 +8,7 @@ from workbench.runtime.fixes.writing.versions import only_types_differ
 from workbench.runtime.fixes.writing.widening import allows, variable_of
 from workbench.runtime.fixes.writing.writer import Writer
 from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.inference import Inference
 from workbench.runtime.shapes.standard import onnx_schema
 from workbench.runtime.shapes.values import bodies_of, element_type
 
@@ -16,6 +17,7 @@ def convert(graph: WorkingGraph, opset: int) -> list[str | None]:
     """Returns the names of the nodes that had to be written anew. After `Cannot`, the graph is of no use."""
     written_for, graph.opsets[""] = graph.opset, opset
     require(written_for <= onnx.defs.onnx_opset_version(), f"the installed onnx does not know opset {written_for}")
+    graph.inference = Inference(graph.opsets, graph.target)
     rewritten = []
     for node in [node for body in graph.bodies() for node in graph.nodes(body) if not node.domain]:
         try:
@@ -56,5 +58,4 @@ def _rewrite(graph: WorkingGraph, node: ir.Node, written_for: int) -> bool:
     written = writer.replace(lambda: writer.emit(call))
     if len(written) != 1 or written[0].op_type != call.op:
         return True
-    inputs = [term and term.value for term in call.inputs]
-    return list(written[0].inputs) != inputs or written[0].attributes.keys() != call.attributes.keys()
+    return list(written[0].inputs) != call.values or written[0].attributes.keys() != call.attributes.keys()

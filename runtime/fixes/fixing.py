@@ -73,13 +73,13 @@ def fix_model(
 
 def _apply(remedies: Sequence[Remedy], search: Search) -> None:
     """One remedy can clear the way for another, so each is tried again once the model has changed."""
-    last_seen: dict[str, Stage] = {}
+    last_seen: dict[Remedy, Stage] = {}
     for _ in range(_MOST_ROUNDS):
         for each in remedies:
             search.remedy = each.name
-            is_done = each.name in last_seen and (each.on_request or last_seen[each.name] is search.best)
+            is_done = each in last_seen and (each.on_request or last_seen[each] is search.best)
             if not is_done and search.allows():
-                last_seen[each.name] = search.best
+                last_seen[each] = search.best
                 each.apply(search)
 
 
@@ -127,7 +127,7 @@ def _report(
         summary=summaries[outcome],
         written=written,
         applied=tuple(kept.step for kept in search.kept),
-        declined=tuple(search.declined.values()),
+        declined=tuple(search.declined.values()) if search.best.problems or search.dtype else (),
         before=_standing(start.plan),
         after=_standing(search.best.plan),
         proof=proof,

@@ -10,7 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.runtime.devices.device import Device
-from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS, Engine
+from workbench.runtime.engine.engine import DEFAULT_MAX_TRIPS, Engine, UnsupportedError
 from workbench.runtime.engine.generation.sizes import dim_name, symbolic_axes
 from workbench.runtime.engine.inputs import Inputs, prepare_inputs
 from workbench.runtime.errors import RunError
@@ -74,7 +74,9 @@ class Prover:
             trials = self.trials(written)
         except RunError as error:
             which = "The result" if self._expectations else "The original"
-            return replace(proof, failure=f"{which} does not run on the bundled engine: {error}")
+            cause = str(error).replace("\n", " ")
+            hint = "" if self._expectations or isinstance(error, UnsupportedError) else " Try --input or --size."
+            return replace(proof, failure=f"{which} does not run on the bundled engine: {cause}{hint}")
         inherited = ["onnx's checker rejects the original for the same reason."] if complaint else []
         proof = replace(proof, trials=trials, caveats=(*inherited, *self._caveats))
         if wrong := next((trial for trial in trials if not is_within(trial, tolerance)), None):

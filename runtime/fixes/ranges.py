@@ -64,6 +64,8 @@ class Ranges:
                 return -reach, reach
             case "ReduceSum" | "CumSum", _ if count := _count(x):
                 return min(first[0], 0) * count, max(first[1], 0) * count
+            case "ReduceL1", _ if count := _count(x):
+                return 0, max(map(abs, first)) * count
             case op, _ if op in REARRANGING or op in ("Cast", "TopK"):
                 return first
             case "ReduceMax" | "ReduceMin", _ if _count(x):
@@ -75,7 +77,7 @@ def _of_type(value: ir.Value) -> Range:
     dtype = element_type(value)
     if dtype == ir.DataType.BOOL:
         return 0, 1
-    return (dtype.min, dtype.max) if dtype and dtype.is_integer() else ANYTHING
+    return (int(dtype.min), int(dtype.max)) if dtype and dtype.is_integer() else ANYTHING
 
 
 def _spanning(ranges: Sequence[Range]) -> Range:

@@ -25,7 +25,7 @@ _REMEDIES: list[Remedy] = []
 
 
 def remedy(name: str, *, order: int, on_request: bool = False) -> Callable[[Apply], Apply]:
-    """The first line of the function's docstring describes the remedy to users."""
+    """The function's docstring describes the remedy to users. A second turn of the same remedy has none."""
 
     def register(apply: Apply) -> Apply:
         _REMEDIES.append(Remedy(name, apply, order, on_request))
@@ -36,7 +36,7 @@ def remedy(name: str, *, order: int, on_request: bool = False) -> Callable[[Appl
 
 def choices() -> dict[str, str]:
     """The remedies that can be chosen or skipped, with what each does."""
-    return {each.name: (each.apply.__doc__ or "").partition("\n")[0] for each in _all() if not each.on_request}
+    return {each.name: each.apply.__doc__ for each in _all() if each.apply.__doc__ and not each.on_request}
 
 
 def chosen_remedies(only: Collection[str], skip: Collection[str]) -> list[Remedy]:

@@ -14,7 +14,7 @@ from workbench.runtime.shapes.values import Array
 def repeatable(model: ir.Model, seed: int) -> ir.Model:
     """Random ops are seeded, and seeded stand-ins take the place of absent weights."""
     copy = model.clone()
-    for graph in (copy.graph, *copy.functions.values()):
+    for graph in (copy.graph, *(function.graph for function in copy.functions.values())):
         for node in graph.all_nodes():
             if (op := find_op(node, copy.opset_imports)) and op.random and "seed" not in node.attributes:
                 is_dropout = node.op_type.endswith("Dropout")
@@ -35,8 +35,9 @@ def repeatable(model: ir.Model, seed: int) -> ir.Model:
 def _stand_in(like: ir.TensorProtocol, entropy: list[int]) -> Array:
     """Values that keep a deep network's signal in range, and that are valid as a variance, a scale or an index."""
     random, shape, dtype = np.random.default_rng(entropy), like.shape.numpy(), like.dtype
+    values: Array
     if not dtype.is_floating_point():
-        low, high = (dtype.min, dtype.max) if dtype.is_integer() and dtype.bitwidth <= 8 else (0, 1)
+        low, high = (int(dtype.min), int(dtype.max)) if dtype.is_integer() and dtype.bitwidth <= 8 else (0, 1)
         values = random.integers(low, high, shape, endpoint=True)
     elif len(shape) < 2:
         values = random.uniform(0.1, 0.5, shape)

@@ -20,14 +20,17 @@ from workbench.runtime.records.target import Target
 from workbench.runtime.rewrites.working_graph import WorkingGraph
 
 _ABOUT_THE_FILE = ("opset_too_new", "ir_too_new", "duplicate_names")
-_NOT_THE_NODES_FAULT = (DRAWN_TO_HOST, READ_ON_HOST, "changes_results", "dynamic_shape", *_ABOUT_THE_FILE)
+_CHANGES_RESULTS = "changes_results"
+_NOT_THE_NODES_FAULT = (DRAWN_TO_HOST, READ_ON_HOST, "dynamic_shape", _CHANGES_RESULTS, *_ABOUT_THE_FILE)
 
 
 class Cost(NamedTuple):
     """Compared in order."""
 
     file_refusals: int
-    node_refusals: int
+    node_errors: int
+    wrong_results: int
+    """The proof runs the file as it is, so it would not see what ORT's own rewrites do to it."""
     crossings: int
     """Fallbacks, copies and partitions beyond the first, so that one is never traded for several of another."""
     fallbacks: int
@@ -50,6 +53,7 @@ class Stage:
         return Cost(
             sum(error.code in _ABOUT_THE_FILE for error in errors),
             sum(len(error.nodes) or 1 for error in errors if error.code not in _ABOUT_THE_FILE),
+            sum(len(finding.nodes) for finding in self.problems if finding.code == _CHANGES_RESULTS),
             counts.fallbacks + len(self.plan.copies) + max(counts.partitions - 1, 0),
             counts.fallbacks,
             len(self.plan.nodes),

@@ -39,7 +39,7 @@ def save(model: Model, path: Path, progress: Progress = no_progress) -> None:
 
         def store(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
             if isinstance(tensor, MappedTensor) and is_absent(tensor):
-                return _reference(tensor, tensor.file and _location(model, tensor.file.path), tensor.offset)
+                return _reference(tensor, _location(model, tensor.file.path) if tensor.file else None, tensor.offset)
             if data is None or not _is_bulky(tensor):
                 return tensor
             progress("Writing the weights", data.tell() / size)
@@ -74,7 +74,7 @@ def _location(model: Model, file: Path) -> str:
 def _reference(tensor: ir.TensorProtocol, location: str | None, offset: int) -> ir.TensorProtocol:
     """With no location, the tensor is saved without values, as it came."""
     proto = onnx.TensorProto(data_type=tensor.dtype, dims=tensor.shape.numpy(), doc_string=tensor.doc_string or None)
-    onnx.helper.set_metadata_props(proto, tensor.metadata_props)
+    onnx.helper.set_metadata_props(proto, dict(tensor.metadata_props))
     if location:
         proto.data_location = onnx.TensorProto.EXTERNAL
         for key, value in (("location", location), ("offset", offset), ("length", tensor.nbytes)):

@@ -58,7 +58,7 @@ def softmax_over_joined_axes(w: Writer, call: Call) -> Term | None:
 @down_from(14, "Reshape")
 def reshape_without_zeros(w: Writer, call: Call) -> None:
     if call.attributes.pop("allowzero", 0):
-        wanted, own = constant_array(call.inputs[1] and call.inputs[1].value), static_shape(call.x.value)
+        wanted, own = constant_array(call.values[-1]), static_shape(call.x.value)
         has_no_zero = (wanted is not None and wanted.all()) or (own is not None and math.prod(own) > 0)
         require(has_no_zero, "version 13 has no allowzero, and its shape may hold a zero")
 

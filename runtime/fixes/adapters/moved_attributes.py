@@ -72,6 +72,7 @@ def clip_bounds_to_attributes(w: Writer, call: Call) -> None:
     # A bound that is left out is float32's limit, which would cut off doubles and infinities.
     for slot, name, open_end in ((1, "min", -np.inf), (2, "max", np.inf)):
         call.attributes[name] = _as_float32(bound) if (bound := call.take(slot)) else open_end
+    require(call.attributes["min"] <= call.attributes["max"], "version 6 wants its bounds in order")
 
 
 @up_to(10, "TopK")
@@ -99,9 +100,9 @@ def dropout_in_inference(w: Writer, call: Call) -> None:
 
 
 @up_to(10, "Dropout")
-@down_from(10, "Dropout")
+@down_from(12, "Dropout")
 def dropout_without_mask(w: Writer, call: Call) -> None:
-    require(call.output_count == 1, "the type of its mask changes at version 10")
+    require(call.output_count == 1, "its mask changes between versions")
 
 
 @up_to(20, "DFT")

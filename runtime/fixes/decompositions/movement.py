@@ -1,7 +1,5 @@
 """Ops that make or rearrange tensors."""
 
-from typing import Any
-
 import numpy as np
 import onnx_ir as ir
 
@@ -81,26 +79,8 @@ def space_to_depth(w: Writer, x: Term, *, blocksize: int, mode: str = "DCR") -> 
 @decomposes("Cast")
 def cast_by_way_of_int32(w: Writer, x: Term, *, to: int, saturate: int = 1) -> Term:
     is_small = x.dtype == ir.DataType.BOOL or (x.dtype.is_integer() and x.dtype.bitwidth < 32)
-    require(is_small and to != ir.DataType.INT32, "int32 does not hold all its values")
+    require(is_small and to != ir.DataType.INT32, "no other cast gives the same values")
     return x.cast(ir.DataType.INT32).cast(ir.DataType(to))
-
-
-def _time_first(op: str, state_slots: tuple[int, ...]) -> None:
-    @decomposes(op)
-    def with_time_first(w: Writer, *inputs: Term | None, layout: int = 0, **attributes: Any) -> list[Term]:
-        require(layout, "it has no equal in other ops")
-        swapped = (
-            term.transpose(1, 0, 2) if term and slot in (0, *state_slots) else term for slot, term in enumerate(inputs)
-        )
-        call = w.call(op, *swapped, **attributes)
-        call.output_count = 1 + len(state_slots)
-        outputs, *states = w.emit(call)
-        return [outputs.transpose(2, 0, 1, 3), *(state.transpose(1, 0, 2) for state in states)]
-
-
-_time_first("RNN", (5,))
-_time_first("GRU", (5,))
-_time_first("LSTM", (5, 6))
 
 
 def _diagonals(w: Writer, x: Term) -> Term:

@@ -8,7 +8,7 @@ import onnx_ir as ir
 from workbench.runtime.fixes.writing.calls import decomposes
 from workbench.runtime.fixes.writing.terms import Term, require
 from workbench.runtime.fixes.writing.writer import Writer
-from workbench.runtime.shapes.values import constant_array, static_shape
+from workbench.runtime.shapes.values import constant_array, rank, static_shape
 
 _FLOAT, _INT32 = ir.DataType.FLOAT, ir.DataType.INT32
 _LAST_EXACT_INTEGER = 2**24
@@ -21,8 +21,8 @@ def dequantize(
     w: Writer, x: Term, scale: Term, zero: Term | None = None, *, axis: int = 1, block_size: int = 0
 ) -> Term:
     _require_plain(w, x.dtype)
-    scale, zero = (term and _spread(w, term, x, axis, block_size) for term in (scale, zero))
-    return (_centred(x, zero) * scale.cast(_FLOAT)).cast(scale.dtype)
+    steps = _centred(x, zero and _spread(w, zero, x, axis, block_size))
+    return (steps * _spread(w, scale, x, axis, block_size).cast(_FLOAT)).cast(scale.dtype)
 
 
 @decomposes("QuantizeLinear")
@@ -48,7 +48,7 @@ def quantize(
 @decomposes("MatMulInteger")
 def integer_product(w: Writer, a: Term, b: Term, a_zero: Term | None = None, b_zero: Term | None = None) -> Term:
     _require_exact_sums(b, b_zero, summed=(max(b.rank - 2, 0),))
-    rows_zero = a_zero.along(0, 2) if a_zero and a_zero.rank == 1 and a.rank > 1 else a_zero
+    rows_zero = a_zero.along(0, 2) if a_zero and rank(a_zero.value) == 1 and a_zero.dims != (1,) else a_zero
     return w("MatMul", _centred(a, rows_zero), _centred(b, b_zero)).cast(_INT32)
 
 

@@ -91,6 +91,22 @@ def plain_running_total(w: Writer, x: Term, axis: Term, *, exclusive: int = 0, r
     return totals.reverse(along) if reverse else totals
 
 
+@decomposes("CumProd")
+def running_product(w: Writer, x: Term, axis: Term, *, exclusive: int = 0, reverse: int = 0) -> Term:
+    """Each round doubles how many factors every place holds."""
+    along = axis.ints()[0] % x.rank
+
+    def delayed(products: Term, steps: int) -> Term:
+        ones = w("Expand", w.constant(1, x.dtype), products.slice(along, 0, steps).shape())
+        return w("Concat", ones, products.slice(along, 0, -steps), axis=along)
+
+    products = x.reverse(along) if reverse else x
+    for power in range(max(x.size(along) - 1, 0).bit_length()):
+        products *= delayed(products, 2**power)
+    products = delayed(products, 1) if exclusive else products
+    return products.reverse(along) if reverse else products
+
+
 def _reduced_axes(x: Term, axes: Term | None, how: dict[str, int]) -> list[int]:
     named = axes.ints() if axes else []
     return named if named or how.get("noop_with_empty_axes") else list(range(x.rank))

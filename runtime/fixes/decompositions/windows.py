@@ -130,8 +130,9 @@ def _norm(w: Writer, x: Term, p: int, summed: Callable[[Term], Term]) -> Term:
 def _window_sums(w: Writer, x: Term, window: dict[str, Any]) -> Term:
     geometry = dict(window)
     kernel, channels = geometry.pop("kernel_shape"), x.size(1)
-    if geometry.pop("ceil_mode", 0):
-        found = slide(x.sizes(2), kernel, 1, **geometry)
+    # Conv has no ceil_mode, and ORT's takes no dilations with auto_pad.
+    if (ceil_mode := geometry.pop("ceil_mode", 0)) or {"auto_pad", "dilations"} <= geometry.keys():
+        found = slide(x.sizes(2), kernel, ceil_mode, **geometry)
         begins = [begin for begin, _ in found.pads]
         ends = np.maximum(np.subtract(found.reach, begins) - x.sizes(2), 0).tolist()
         geometry |= {"auto_pad": None, "pads": begins + ends}

@@ -60,7 +60,7 @@ def _holds_every_value(wide: ir.DataType, narrow: ir.DataType) -> bool:
     if narrow == ir.DataType.BOOL:
         return wide.is_integer() or wide in _PRECISION_BITS
     if wide.is_integer():
-        return narrow.is_integer() and wide.min <= narrow.min and narrow.max <= wide.max
+        return narrow.is_integer() and bool(wide.min <= narrow.min and narrow.max <= wide.max)
     if narrow.is_integer():
         return narrow.bitwidth <= _PRECISION_BITS.get(wide, 0)
     return wide in _PRECISION_BITS and narrow in _PRECISION_BITS and wide.bitwidth > narrow.bitwidth

@@ -25,6 +25,8 @@ from workbench.runtime.wording import counted, listed
 _MOST_LEVELS = 3
 """How often the ops of a decomposition are decomposed in their turn."""
 _MOST_WIDENINGS = 3
+_AS_IN_ONNX = ("QuantizeLinear", "DequantizeLinear")
+"""ORT's own ops of these names differ from ONNX's only in the types they take."""
 
 
 @dataclass
@@ -65,17 +67,19 @@ def _groups(stage: Stage, names: Collection[str | None]) -> list[tuple[str, list
     types = {name: tensor.type for name, tensor in stage.plan.source.tensors.items()}
     groups: dict[tuple[str | None, ...], list[str | None]] = defaultdict(list)
     for node in stage.plan.source.nodes:
-        if node.name in names and not node.domain:
+        if node.name in names and (not node.domain or node.op in _AS_IN_ONNX):
             groups[node.op, *map(types.get, node.inputs)].append(node.name)
     return [(str(op), members) for (op, *_), members in groups.items()]
 
 
 def _best_rewrite(search: Search, start: Stage, op: str, names: Sequence[str | None], levels: int) -> _Rewrite:
     found, obstacles = [], []
-    widened = (functools.partial(_widen, target=search.target, choice=choice) for choice in range(_MOST_WIDENINGS))
+    widened: list[Way] = [
+        functools.partial(_widen, target=search.target, choice=choice) for choice in range(_MOST_WIDENINGS)
+    ]
     ways = list(ways_to_decompose(op))
     # Casts keep the op's own kernel, so where the tables vouch for them they come first.
-    for way in itertools.chain(widened, ways) if search.target.ep[0] in TABLED else itertools.chain(ways, widened):
+    for way in widened + ways if search.target.ep[0] in TABLED else ways + widened:
         try:
             rewrite = _rewrite(search, start, names, way)
         except Cannot as error:
@@ -134,7 +138,7 @@ def _widenings_with_a_kernel(target: Target, call: Call, node: ir.Node) -> Itera
         names = {variable: ELEMENT_NAMES[dtype] for variable, dtype in {**bound_types(call, schema), **types}.items()}
         inputs, outputs = (
             [
-                value and names.get(variable_of(parameters, slot), type_name(value.type))
+                names.get(variable_of(parameters, slot), type_name(value.type)) if value else None
                 for slot, value in enumerate(values)
             ]
             for parameters, values in ((schema.inputs, node.inputs), (schema.outputs, node.outputs))

@@ -1,7 +1,8 @@
 """Choose the opset whose plan is best, so that closing one gap does not open another."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import onnx
 import onnx_ir as ir
@@ -19,44 +20,67 @@ from workbench.runtime.shapes.standard import onnx_schema
 from workbench.runtime.wording import counted
 
 _OLDEST = 9
-_MOST_PLANS = 4
+_MOST_TRIES = 6
+_FUSED_AGAIN = ("Gelu", "LayerNormalization")
+"""At an opset that lacks one of these, ORT fuses its spelling into a kernel of its own."""
 
 
 @remedy("opset", order=30)
 def move_opset(search: Search) -> None:
     """Move to the opset, and the IR version, that the target covers best."""
-    release, start = release_for(search.target), search.best
-    if not start.problems:
-        return
-    own = start.model.ir.opset_imports.get("")
-    tried: list[tuple[Stage, list[str | None]]] = []
-    obstacle = None
-    for opset, gaps in _promising_opsets(start, release):
-        # Kernel tables say little of fusions, functions and copies, so the best few are really planned.
-        if len(tried) == _MOST_PLANS or any(
-            stage.cost.fallbacks <= gaps and not stage.plan.session_fails for stage, _ in tried
-        ):
+    _move(search, may_add_nodes=False)
+
+
+@remedy("opset", order=70)
+def move_opset_at_a_price(search: Search) -> None:
+    # A far older opset spells out ops all over the model, so decomposing the few that fall back has gone first.
+    _move(search, may_add_nodes=True)
+
+
+def _move(search: Search, *, may_add_nodes: bool) -> None:
+    start = best = search.best
+    rewritten: dict[str | None, None] = {}
+    # The plan of a file that is refused whole shows few of its gaps, so a move may call for another.
+    while best.problems and (found := _best_move(search, best, may_add_nodes or bool(best.cost.file_refusals))):
+        best = found[0]
+        rewritten |= dict.fromkeys(found[1])
+    if best is not start:
+        search.keep(best, _described(start.model.ir, best.model.ir, len(rewritten)), rewritten)
+
+
+def _best_move(search: Search, start: Stage, may_add_nodes: bool) -> tuple[Stage, list[str | None]] | None:
+    """With the names of the nodes that it rewrote."""
+    release, own = release_for(search.target), start.model.ir.opset_imports.get("")
+    best, obstacle = start, None
+    rewritten: list[str | None] = []
+    # Kernel tables say little of fusions, functions and copies, so the best few are really planned.
+    for opset, gaps in itertools.islice(_promising_opsets(start, release), _MOST_TRIES):
+        if best is not start and not best.plan.session_fails and best.cost.fallbacks <= gaps:
             break
-        graph = search.draft()
+        graph = search.draft(start)
         try:
-            rewritten = convert(graph, opset) if own and opset != own else []
+            changed = convert(graph, opset) if own and opset != own else []
         except Cannot as error:
             obstacle = obstacle or f"Cannot move to opset {opset}: {error}."
             continue
         _fit_header(graph.model, release)
-        tried.append((search.assess(graph.model), rewritten))
-    best, rewritten = min(tried, key=lambda each: each[0].cost[:-1], default=(start, []))
-    if best.is_better_than(start):
-        search.keep(best, _described(start.model.ir, best.model.ir, len(rewritten)), rewritten)
-    elif obstacle:
+        stage = search.assess(graph.model, start)
+        if stage.is_better_than(best) and (may_add_nodes or _work(stage.plan) <= _work(start.plan)):
+            best, rewritten = stage, changed
+    if best is start and obstacle:
         search.decline(obstacle)
+    return None if best is start else (best, rewritten)
+
+
+def _work(plan: Plan) -> int:
+    return sum(node.kind != "copy" and not node.shape_arithmetic for node in plan.nodes)
 
 
 def _promising_opsets(stage: Stage, release: Release) -> Iterator[tuple[int, int]]:
     """Each with its count of nodes that would lack a kernel: fewest first, then nearest. Twins are left out."""
     own = stage.model.ir.opset_imports.get("", _OLDEST)
     opsets = range(_OLDEST, min(release.opsets[""], onnx.defs.onnx_opset_version()) + 1)
-    gaps = _gaps(stage.plan, release, [*opsets, own])
+    gaps = _gaps(stage.plan, release, {*opsets, own}, own)
     ops = {node.op for node in (*stage.plan.source.nodes, *stage.plan.nodes) if not node.domain}
     seen = set()
     for opset in sorted(opsets, key=lambda opset: (gaps[opset], abs(opset - own), -opset)):
@@ -66,20 +90,21 @@ def _promising_opsets(stage: Stage, release: Release) -> Iterator[tuple[int, int
             yield opset, gaps[opset]
 
 
-def _gaps(plan: Plan, release: Release, opsets: list[int]) -> Counter[int]:
-    """An op that the opset lacks is no gap, since it would be written out in others."""
+def _gaps(plan: Plan, release: Release, opsets: Collection[int], own: int) -> Counter[int]:
     gaps: Counter[int] = Counter()
     if (provider := plan.target.ep[0]) not in TABLED:
         return gaps
     nodes = (node for node in plan.nodes if not node.domain and node.kind != "copy")
-    # Casts that ORT adds round a node on the CPU hide its own types, but not which opsets it has kernels for.
-    for (op, inputs, outputs), count in Counter(
-        (node.op, node.input_types, node.output_types) for node in nodes
-    ).items():
-        for opset in set(opsets):
-            is_there = release.schema("", op, opset) is not None
-            if is_there and isinstance(find_signature(release, provider, "", op, opset, inputs, outputs), Miss):
+    for (op, *types), count in Counter((node.op, node.input_types, node.output_types) for node in nodes).items():
+        for opset in opsets:
+            # Where the op does not exist it is decomposed, which needs no move and so counts neither for nor against.
+            judged_at = opset if release.schema("", op, opset) else own
+            is_cured = judged_at != opset and op in _FUSED_AGAIN
+            if not is_cured and isinstance(find_signature(release, provider, "", op, judged_at, *types), Miss):
                 gaps[opset] += count
+    expanded = {name for node in plan.nodes if node.kind == "expanded" for name in node.origin}
+    for op in (node.op for node in plan.source.nodes if node.name in expanded and node.op in _FUSED_AGAIN):
+        gaps.update(opset for opset in opsets if release.schema("", op, opset))
     return gaps
 
 

@@ -45,7 +45,10 @@ def respell(search: Search) -> None:
 
 
 def _unfused_anchors(stage: Stage) -> set[str | None]:
-    return {name for node in stage.plan.nodes if node.op in _FINDERS and not node.domain for name in node.origin}
+    """And those that QNN fuses into a Gelu although they are none."""
+    unfused = (node.origin for node in stage.plan.nodes if node.op in _FINDERS and not node.domain)
+    misfused = (finding.nodes for finding in stage.problems if finding.code == "wrong_gelu")
+    return {name for names in (*unfused, *misfused) for name in names}
 
 
 def _patterns(graph: WorkingGraph, names: Collection[str | None]) -> Iterator[tuple[ir.Node, Found]]:
@@ -66,7 +69,7 @@ def _write(graph: WorkingGraph, found: Found, way: Way) -> bool:
     writer, leftovers = Writer(graph, found.last), feeders(found.last)
 
     def spelled() -> Results:
-        x, *parameters = (value and Term(writer, value) for value in found.inputs)
+        x, *parameters = writer.terms(found.inputs)
         assert x is not None
         # ORT fuses a normalization only with its scale and bias, so neutral ones stand in for those it lacks.
         vectors = [

@@ -53,7 +53,7 @@ def _bare_forms(x: Formula, mean_square: Formula) -> Formula:
 
 _x = tensor("x")
 _epsilon = ANYTHING.where(lambda value: scalar(value) is not None).named("epsilon")
-_vector = CONSTANT.where(lambda value: bool(shape := static_shape(value)) and set(shape[:-1]) <= {1})
+_vector = CONSTANT.where(lambda value: set((static_shape(value) or (0, 0))[:-1]) <= {1})
 _scale, _bias = _vector.named("scale"), _vector.named("bias")
 _centred = _x - _mean(_x)
 _variance = _mean(_square(_centred)) | _mean(_square(_x)) - _square(_mean(_x))

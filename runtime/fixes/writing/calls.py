@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import onnx
+import onnx_ir as ir
 
 from workbench.runtime.fixes.writing.terms import Cannot, Term
 from workbench.runtime.shapes.standard import onnx_schema
@@ -36,6 +37,10 @@ class Call:
         if (first := self.input(0)) is None:
             raise Cannot("it has no input")
         return first
+
+    @property
+    def values(self) -> list[ir.Value | None]:
+        return [term.value if term else None for term in self.inputs]
 
     def input(self, slot: int) -> Term | None:
         return self.inputs[slot] if slot < len(self.inputs) else None

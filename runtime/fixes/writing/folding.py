@@ -49,5 +49,6 @@ def _evaluated(call: Call) -> Array | None:
 
 def _would_grow(op: str, arrays: list[Array]) -> bool:
     if op == "Range":
-        return [array.size for array in arrays] != [1, 1, 1] or np.ptp(arrays[:2]) > SMALL * abs(arrays[2].item())
+        numbers = np.concatenate([array.ravel() for array in arrays]).astype(float)
+        return len(numbers) != 3 or bool(abs(numbers[1] - numbers[0]) > SMALL * abs(numbers[2]))
     return op in ("ConstantOfShape", "Expand") and math.prod(arrays[-1].ravel().tolist()) > SMALL

@@ -84,6 +84,9 @@ class Term:
     def transpose(self, *order: int) -> Term:
         return self if list(order) == sorted(order) else self.writer("Transpose", self, perm=list(order))
 
+    def at(self, index: int) -> Term:
+        return self.writer("Gather", self, np.array(index, np.int64))
+
     def slice(self, axis: int, start: int, end: int = END) -> Term:
         return self.writer("Slice", self, [start], [end], [axis])
 
@@ -124,10 +127,10 @@ class Term:
     def __abs__(self) -> Term:
         return self.writer("Abs", self)
 
-    def __gt__(self, other: Operand) -> Term:
+    def __gt__(self, other: Term | float) -> Term:
         return self.writer("Greater", self, other)
 
-    def __lt__(self, other: Operand) -> Term:
+    def __lt__(self, other: Term | float) -> Term:
         return self.writer("Less", self, other)
 
 

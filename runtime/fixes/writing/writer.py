@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -33,7 +33,7 @@ class Writer:
         node = self.node
         count = max((slot + 1 for slot, value in enumerate(node.outputs) if value.name), default=1)
         attributes = {name: plain_value(attribute) for name, attribute in node.attributes.items()}
-        call = Call(node.op_type, [value and Term(self, value) for value in node.inputs], attributes, opset, count)
+        call = Call(node.op_type, self.terms(node.inputs), attributes, opset, count)
         call.put(len(call.inputs), None)
         return call
 
@@ -55,6 +55,9 @@ class Writer:
         if isinstance(operand, np.ndarray):
             return self.constant(operand)
         return self.constant(operand, like.dtype if like and not isinstance(operand, list) else ir.DataType.INT64)
+
+    def terms(self, values: Iterable[ir.Value | None]) -> list[Term | None]:
+        return [None if value is None else Term(self, value) for value in values]
 
     def constant(self, values: Array | float | Sequence[float], dtype: ir.DataType | None = None) -> Term:
         with np.errstate(over="ignore"):
@@ -80,10 +83,10 @@ class Writer:
                     continue
             raise
 
-    def decompose(self, call: Call, decomposition: Decomposition) -> Results:
+    def decompose(self, call: Call, decomposition: Decomposition) -> list[Term]:
         call = call.copy()
         if call.opset < DIALECT and (made := move(self, call, DIALECT)):
-            return made
+            return _listed(made)
         try:
             inspect.signature(decomposition).bind(self, *call.inputs, **call.attributes)
         except TypeError as error:
@@ -119,7 +122,7 @@ class Writer:
                 if wider := next(widenings(call, schema), None):
                     return retyped(self, call, schema, wider)
                 raise Cannot(f"opset {call.opset} does not allow it {dtype.name.lower()}")
-        inputs = [term and term.value for term in call.inputs]
+        inputs = call.values
         attributes = typed_attributes(schema, call.attributes)
         node = self.graph.add(call.op, inputs, attributes, like=self.node, outputs=call.output_count)
         self.added.append(node)
