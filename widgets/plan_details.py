@@ -1,7 +1,7 @@
 """A plan's findings, fusions and casts as sheets."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from workbench.runtime.records.graph import Graph, Node
@@ -91,13 +91,13 @@ def describe_near_miss(index: PlanIndex, miss: NearMiss) -> Iterator[Block]:
     yield from _diagram(index, nodes)
 
 
-def _common_path(nodes: Sequence[Node]) -> str:
-    levels = zip(*(node.name.split("/")[:-1] for node in nodes), strict=False)
-    return "".join(f"{names[0]}/" for names in takewhile(lambda names: len(set(names)) == 1, levels))
+def common_path(names: Iterable[str]) -> str:
+    levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
+    return "".join(f"{level[0]}/" for level in takewhile(lambda level: len(set(level)) == 1, levels))
 
 
 def _shared_path(nodes: Sequence[Node]) -> Iterator[Block]:
-    if path := _common_path(nodes).strip("/"):
+    if path := common_path(node.name for node in nodes).strip("/"):
         yield Paragraph(f"in {path}", "muted")
 
 
@@ -105,7 +105,7 @@ def _diagram(index: PlanIndex, nodes: Sequence[Node]) -> Iterator[Block]:
     """A few nodes with their lanes. Names are given from where they start to differ."""
     part = GraphIndex(Graph(tuple(_in_graph_order(nodes[:MOST_DRAWN])), {}, (), ()))
     outline = build_outline(part, nodes[0].parent if nodes else None)
-    path = _common_path(nodes)
+    path = common_path(node.name for node in nodes)
     op_width = max((len(row.nodes[0].op) for row in outline.rows), default=0)
     for row, lanes in zip(outline.rows, outline.lanes, strict=True):
         node = row.nodes[0]
@@ -113,7 +113,8 @@ def _diagram(index: PlanIndex, nodes: Sequence[Node]) -> Iterator[Block]:
         glyph = mark(index, node) if place_of(node).planned else Phrase("●", "muted")
         right = right.ljust(2 * outline.width - len(left) - 1)
         phrases = (Phrase(left, "faint"), glyph, Phrase(right, "faint"), Phrase(f"{node.op:{op_width}}  ", "strong"))
-        yield Drawing((*phrases, Phrase(node.name.removeprefix(path), "muted")), place_of(node))
+        name = node.name.removeprefix(path)
+        yield Drawing((*phrases, Phrase(name * (name != node.op), "muted")), place_of(node))
     if len(nodes) > MOST_DRAWN:
         yield Paragraph(f"and {len(nodes) - MOST_DRAWN:,} more", "muted")
 

@@ -17,6 +17,7 @@ from PIL import Image
 from tests.browser.chromium import chromium
 from tests.workbench.app.driver import opened
 from workbench.app.options import RunOptions
+from workbench.app.status import StatusLine
 from workbench.sample_models import networks
 
 FOLDER = Path(__file__).parent
@@ -40,6 +41,8 @@ async def take(path, story):
     async with opened(path, SIZE, RunOptions(threads=1, runs=9)) as app:
         for name, keys in story.items():
             await app.press(*keys.split())
+            app.app.screen.query_one(StatusLine).show_activity()
+            await app.settle()
             pictures[name] = app.app.export_screenshot(title=f"workbench {path.name}")
     return pictures
 

@@ -16,7 +16,7 @@ from workbench.app.workspace import Workspace
 from workbench.app.worth import Worth, measure_worth
 from workbench.runtime.records.plan import Fusion, NearMiss, Plan
 from workbench.widgets.formatting import counted
-from workbench.widgets.plan_details import describe_fusion, describe_near_miss
+from workbench.widgets.plan_details import common_path, describe_fusion, describe_near_miss
 from workbench.widgets.plan_index import Place
 from workbench.widgets.sheet import Block, Heading, Paragraph, Phrase, Sheet
 from workbench.widgets.terminal.table import Column, Table
@@ -88,10 +88,9 @@ class FusionsTab(BaseTab):
         match branch.value:
             case Rule(name):
                 return branch.labelled(Phrase(name), width)
-            case Fusion(_, before, after):
-                return branch.labelled(Phrase((after or before)[0], "muted"), width)
-            case NearMiss(_, nodes):
-                return branch.labelled(Phrase(next(iter(nodes), ""), "muted"), width)
+            case Fusion(_, nodes) | NearMiss(_, nodes):
+                where = common_path(nodes).strip("/") or next(iter(nodes), "")
+                return branch.labelled(Phrase(where, "muted"), width)
 
     def _result(self, branch: Branch[Entry], width: int) -> list[Phrase]:
         entry = branch.value
