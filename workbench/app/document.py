@@ -30,6 +30,8 @@ from workbench.runtime.records.target import Target
 from workbench.widgets.node_details import Statistics
 from workbench.widgets.plan_index import PlanIndex
 
+MOST_WEIGHTS_READ = 1 << 28
+"""Values in one tensor. Moving the cursor should not read gigabytes."""
 _NO_PLAN = "There is no plan yet. Press t to choose a target."
 
 
@@ -144,14 +146,14 @@ def summarize_outputs(document: Document, options: RunOptions, progress: Progres
 
 
 def summarize_weights(graph: ir.Model, names: Iterable[str]) -> dict[str, TensorStatistics]:
-    """Weights that are absent are left out."""
+    """Weights that are absent, too large, or cannot be folded are left out."""
     statistics = {}
     for name in names:
         tensor = _find_constant(graph, name)
         try:
-            if tensor is not None and _is_numeric(array := tensor.numpy()):
+            if tensor is not None and tensor.size <= MOST_WEIGHTS_READ and _is_numeric(array := tensor.numpy()):
                 statistics[name] = summarize(array)
-        except WorkbenchError:
+        except (WorkbenchError, ValueError, MemoryError):
             continue
     return statistics
 
