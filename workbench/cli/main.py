@@ -1,6 +1,7 @@
 """The `workbench` command. Each subcommand is the function `command` in the module of its name."""
 
 import difflib
+import gc
 import importlib
 import importlib.util
 import io
@@ -12,6 +13,7 @@ from typing import NoReturn
 
 import typer
 
+from workbench.runtime.collector import paused_collector
 from workbench.runtime.errors import WorkbenchError
 from workbench.widgets.formatting import printable
 
@@ -31,6 +33,7 @@ def main() -> NoReturn:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # The collector's last pass over every module and node would only delay the exit.
     sys.exit(status)
 
 
@@ -80,7 +83,8 @@ def _application(wanted: str) -> typer.Typer:
     application.callback(help=_ABOUT)(lambda: None)
     for name in COMMANDS if wanted.startswith("-") else (wanted,):
         if importlib.util.find_spec(f"workbench.cli.{name}"):
-            command = importlib.import_module(f"workbench.cli.{name}").command
+            with paused_collector():
+                command = importlib.import_module(f"workbench.cli.{name}").command
             application.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return application
 
