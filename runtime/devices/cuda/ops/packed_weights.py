@@ -25,8 +25,8 @@ def matmul_nbits(node: ir.Node, graph: GraphView) -> Recipe:
         require(all(each.is_dense() for each in (codes, scales, zeros) if each) and block_size > 0)
         blocks = blocks_for(depth, block_size)
         expanded = Layout.dense((rows, blocks * block_size), x.dtype)
-        require((codes.dtype, codes.size * 8, scales.size) == (np.uint8, expanded.size * bits, rows * blocks))
-        require(zeros is None or (zeros.dtype, zeros.size) == (np.uint8, rows * blocks_for(blocks * bits, 8)))
+        require(codes.dtype == np.uint8 and codes.size * 8 == expanded.size * bits and scales.size == rows * blocks)
+        require(zeros is None or (zeros.dtype == np.uint8 and zeros.size == rows * blocks_for(blocks * bits, 8)))
 
         width = pack_width(x.dtype, block_size)
         kernel = card.kernel("unpack.cu", "unpack_kernel", Element=x.dtype, WIDTH=width, BITS=bits)
