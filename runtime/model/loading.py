@@ -12,7 +12,7 @@ from workbench.runtime.model.compatibility import respell
 from workbench.runtime.model.limits import check_limits
 from workbench.runtime.model.model import Model
 from workbench.runtime.model.parsing import parse
-from workbench.runtime.model.structure import name_nodes, name_tensors, sort_nodes
+from workbench.runtime.model.structure import check_attributes, name_nodes, name_tensors, sort_nodes
 from workbench.runtime.model.weights import map_weights
 
 # What onnx_ir warns of while it reads a faulty graph is reported by the plan instead.
@@ -48,6 +48,7 @@ def _build(proto: onnx.ModelProto, path: Path | None) -> Model:
     renamed = name_nodes(model.graph)
     name_tensors(model.graph)
     for graph in (model.graph, *(function.graph for function in model.functions.values())):
+        check_attributes(graph, label)
         sort_nodes(graph, label)
     return Model(model, path, data_files, renamed, map_types)
 

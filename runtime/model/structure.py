@@ -18,6 +18,13 @@ def sort_nodes(graph: ir.Graph, label: str) -> None:
         raise ModelError(f"{label} has a cycle: {_on_a_cycle(graph)} depends on its own result.") from error
 
 
+def check_attributes(graph: ir.Graph, label: str) -> None:
+    for node in graph.all_nodes():
+        for attribute in node.attributes.values():
+            if attribute.type == ir.AttributeType.UNDEFINED and not attribute.is_ref():
+                raise ModelError(f"{label} is damaged: the attribute {attribute.name!r} of {node.name!r} has no type.")
+
+
 def name_nodes(graph: ir.Graph) -> tuple[str, ...]:
     """Name the nameless by op and position. Returns the new names of nodes that repeated a name in their graph."""
     nodes = list(graph.all_nodes())

@@ -134,3 +134,10 @@ def test_too_many_nodes_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 2)
     with pytest.raises(ModelError, match="more than 2 nodes"):
         parse_model(CHAIN)
+
+
+def test_an_attribute_without_a_type_is_refused():
+    proto = parse_proto(CHAIN)
+    proto.graph.node[1].attribute.add(name="alpha", f=1.0)
+    with pytest.raises(ModelError, match="'alpha' of 'second' has no type"):
+        from_proto(proto)
