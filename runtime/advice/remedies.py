@@ -9,11 +9,12 @@ from workbench.runtime.records.plan import Plan, PlannedNode
 from workbench.runtime.records.target import PROVIDER_LABELS
 from workbench.runtime.wording import listed
 
+_LAST_INDEX = "Export with select_last_index=0, or search the reversed axis, as `workbench fix` does."
 _FOR_DECLINED = {
-    "ArgMax": "Export with select_last_index=0, unless ties must go to the last index.",
-    "ArgMin": "Export with select_last_index=0, unless ties must go to the last index.",
+    "ArgMax": _LAST_INDEX,
+    "ArgMin": _LAST_INDEX,
     "Cast": "Convert to text outside the model.",
-    "ConvTranspose": "Use equal, explicit pads and Slice the result to size.",
+    "ConvTranspose": "Use equal, explicit pads and Slice the result to size, as `workbench fix` does.",
     "GRU": "Export with linear_before_reset=1 (PyTorch's form), the default activations and no clip.",
     "LSTM": "Export with the default activations, and no clip, peepholes or coupled gates.",
     "RNN": "Export with the default activations and no clip.",
@@ -45,12 +46,13 @@ def remedy_for(plan: Plan, node: PlannedNode) -> Remedy:
     outlook = f"ORT {later} closes the gap." if later else f"No release up to {known_releases()[-1]} closes the gap."
     if miss.opsets:
         nearest = min(miss.opsets, key=lambda covered: (abs(covered - opset), covered))
-        action = f"Convert the model to opset {nearest}, as `workbench fix` does"
+        action = f"Convert the model to opset {nearest} (`workbench fix` finds the best opset for the whole model)"
     elif miss.code == "type_gap":
         usual = [name for name in _USUAL_TYPES if name in miss.types] or list(miss.types)
         action = f"Compute it in a type that the kernel takes ({listed(usual)}) instead of {miss.given}"
+        action += " (`workbench fix` does so where that is exact)"
     else:
-        action = f"{replace_it}; `workbench fix` tries to"
+        action = f"{replace_it} (`workbench fix` does so where it knows an equal form)"
     return Remedy(f"{action}, or upgrade to ORT {later}." if later else f"{action}.", later, outlook)
 
 

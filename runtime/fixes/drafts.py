@@ -71,7 +71,8 @@ def _declare(value: ir.Value, original: ir.Value | None, sharpen_shapes: bool) -
     if original is None or original.type is None:
         if not (value.is_graph_input() or value.is_graph_output()):
             value.type = value.shape = None
-    elif not sharpen_shapes:
+    # The checker wants a shape on each of the model's outputs, so one that has none gets what was inferred.
+    elif not sharpen_shapes and (original.shape is not None or not value.is_graph_output()):
         value.shape = original.shape
 
 

@@ -1,5 +1,6 @@
 """Show that a written model is valid, and computes what its original does."""
 
+import gc
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -88,6 +89,7 @@ class Prover:
 
     def trials(self, model: Model) -> tuple[Trial, ...]:
         self._expectations = self._expectations or self._run_original()
+        gc.collect()  # The run before lets go of its weights, so that two sets are never in memory.
         engine, trials = self._engine(model), []
         for expected in self._expectations:
             outputs = self._run(engine, expected.inputs, "Running the result")

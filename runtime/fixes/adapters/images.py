@@ -4,9 +4,9 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.runtime.fixes.writing.calls import Call, down_from, up_to
-from workbench.runtime.fixes.writing.terms import Cannot, Term, require
+from workbench.runtime.fixes.writing.terms import Term, require
 from workbench.runtime.fixes.writing.writer import Writer
-from workbench.runtime.shapes.values import dims, static_shape
+from workbench.runtime.shapes.values import constant_array, dims, static_shape
 
 _COORDINATES = "coordinate_transformation_mode"
 _POOLS = ("AveragePool", "MaxPool", "LpPool")
@@ -111,8 +111,12 @@ def roi_align_names_its_old_rule(w: Writer, call: Call) -> None:
 
 @down_from(16, "RoiAlign")
 def roi_align_by_the_old_rule(w: Writer, call: Call) -> None:
-    if call.attributes.pop(_COORDINATES, None) != "output_half_pixel":
-        raise Cannot("version 10 has no half_pixel mode")
+    """The old rule has no half-pixel shift, and widens a region to at least one pixel."""
+    if call.attributes.pop(_COORDINATES, None) != "output_half_pixel" and (regions := call.input(1)):
+        scale, corners = call.attributes.get("spatial_scale", 1.0), constant_array(regions.value)
+        is_wide = corners is not None and ((corners[..., 2:] - corners[..., :2]) * scale >= 1).all()
+        require(is_wide, "version 10 widens regions that are under a pixel, and these may be")
+        call.put(1, regions - 0.5 / scale)
 
 
 @down_from(10, "MaxPool")

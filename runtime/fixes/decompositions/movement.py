@@ -1,5 +1,7 @@
 """Ops that make or rearrange tensors."""
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -74,6 +76,30 @@ def space_to_depth(w: Writer, x: Term, *, blocksize: int, mode: str = "DCR") -> 
     blocks = x.reshape([0, 0], rows, [blocksize], columns, [blocksize])
     moved = blocks.transpose(0, 3, 5, 1, 2, 4) if mode == "DCR" else blocks.transpose(0, 1, 3, 5, 2, 4)
     return moved.reshape([0, -1], rows, columns)
+
+
+@decomposes("GatherND")
+def gather_a_flat_list(w: Writer, x: Term, indices: Term, *, batch_dims: int = 0) -> Term:
+    require(indices.rank > 2 and not batch_dims, "its indices are a flat list already")
+    depth = indices.size(-1)
+    return w("GatherND", x, indices.reshape([-1, depth])).reshape(indices.shape(0, -1), x.shape(depth))
+
+
+@decomposes("Transpose")
+def transpose_fewer_axes(w: Writer, x: Term, *, perm: list[int] | None = None) -> Term:
+    """Axes of size one are dropped, and neighbours that stay neighbours are joined."""
+    order, sizes = perm or list(reversed(range(x.rank))), x.sizes()
+    require(all(sizes), "it is empty")
+    real = [axis for axis in range(x.rank) if sizes[axis] > 1]
+    runs: list[list[int]] = []
+    for axis in filter(real.__contains__, order):
+        if runs and real.index(axis) == real.index(runs[-1][-1]) + 1:
+            runs[-1].append(axis)
+        else:
+            runs.append([axis])
+    require(len(runs) < x.rank, "none of its axes can be joined")
+    joined = x.reshape([math.prod(sizes[axis] for axis in run) for run in sorted(runs)])
+    return joined.transpose(*map(sorted(runs).index, runs)).reshape([sizes[axis] for axis in order])
 
 
 @decomposes("Cast")

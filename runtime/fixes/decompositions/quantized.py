@@ -99,7 +99,8 @@ def _spread(w: Writer, parameter: Term, x: Term, axis: int, block_size: int) -> 
 
 def _require_plain(w: Writer, dtype: ir.DataType) -> None:
     require(dtype.is_integer() and dtype.bitwidth >= 8, f"arithmetic does not take {dtype.name.lower()}")
-    require("qnn" not in w.graph.target.ep, "QNN runs the op beside it quantized only while it stays")
+    is_bias = dtype == _INT32
+    require(is_bias or "qnn" not in w.graph.target.ep, "QNN runs the op beside it quantized only while it stays")
 
 
 def _require_exact_sums(weight: Term, zero: Term | None, summed: tuple[int, ...]) -> None:

@@ -57,7 +57,9 @@ def decompose(search: Search) -> None:
             start = found.stage
             ops = listed(dict.fromkeys(found.written.values()), most=6)
             rewritten = counted(len(found.replaced), f"{op} node")
-            search.keep(start, f"Wrote {rewritten} as {ops}." if ops else f"Removed {rewritten}.", found.replaced, op)
+            search.keep(
+                start, f"Wrote {rewritten} as {ops}." if ops else f"Folded {rewritten} away.", found.replaced, op
+            )
         else:
             search.decline(f"Decomposing {subject} does not improve the plan.", names, op)
 

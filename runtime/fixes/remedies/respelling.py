@@ -40,7 +40,8 @@ def respell(search: Search) -> None:
             if rewritten := [found.last.name for _, found in _patterns(graph, by_op[op]) if _write(graph, found, way)]:
                 tried.append((search.assess(graph.model), rewritten))
         best, rewritten = min(tried, key=lambda each: each[0].cost, default=(search.best, []))
-        if best.cost < search.best.cost:
+        fuses = len(_unfused_anchors(best)) < len(_unfused_anchors(search.best))
+        if best.is_better_than(search.best) or (fuses and best.cost < search.best.cost):
             search.keep(best, f"Respelled {op} in {counted(len(rewritten), 'place')}, so that it fuses.", rewritten, op)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import onnx
 import onnx_ir as ir
 
-from workbench.runtime.fixes.writing.terms import Cannot, Term
+from workbench.runtime.fixes.writing.terms import Cannot, Term, require
 from workbench.runtime.shapes.standard import onnx_schema
 
 DIALECT = 21
@@ -55,6 +55,13 @@ class Call:
         term = self.input(slot)
         self.put(slot, None)
         return term
+
+    def require_complete(self) -> None:
+        """Adapters and decompositions count on what the schema requires."""
+        if (schema := onnx_schema("", self.op, self.opset)) is not None:
+            required = {name for name, attribute in schema.attributes.items() if attribute.required}
+            is_complete = required <= self.attributes.keys() and len(self.inputs) >= schema.min_input
+            require(is_complete, "it lacks an input or attribute that it must have")
 
     def copy(self) -> "Call":
         return replace(self, inputs=list(self.inputs), attributes=dict(self.attributes))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 def move(writer: "Writer", call: Call, opset: int) -> Results | None:
     """Edit the call into its form at the opset, unless an adapter returns its results."""
+    call.require_complete()
     while call.opset != opset:
         up = opset > call.opset
         old = onnx_schema("", call.op, call.opset)

@@ -85,6 +85,7 @@ class Writer:
 
     def decompose(self, call: Call, decomposition: Decomposition) -> list[Term]:
         call = call.copy()
+        call.require_complete()
         if call.opset < DIALECT and (made := move(self, call, DIALECT)):
             return _listed(made)
         try:

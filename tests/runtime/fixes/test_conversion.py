@@ -62,6 +62,15 @@ CASES = {
     "per axis": (13, 11, one_graph(floats("s", 1, 2, 3, 4) + "q = QuantizeLinear(x, s)\ny = DequantizeLinear(q, s)")),
     "grid sample": (20, 16, one_graph(GRID + 'y = GridSample <mode = "cubic"> (x, g)')),
     "old grid sample": (16, 22, one_graph(GRID + 'y = GridSample <mode = "bilinear"> (x, g)')),
+    "roi align": (
+        16,
+        15,
+        one_graph(
+            "r = Constant <value = float[1,4] {1, 0, 9, 7}> ()\n"
+            + ints("i", 0)
+            + "y = RoiAlign <output_height = 2, output_width = 2, spatial_scale = 0.5> (x, r, i)"
+        ),
+    ),
     "dft": (20, 17, one_graph(SIGNAL + "y = DFT(c)")),
     "old dft": (17, 20, one_graph(SIGNAL + "y = DFT(c)")),
     "gelu": (20, 11, one_graph("y = Gelu(x)")),

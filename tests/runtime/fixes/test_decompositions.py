@@ -94,6 +94,8 @@ CASES = [
     "y = SpaceToDepth <blocksize = 2> (x)",
     "n = Shape(x)\ny = ConstantOfShape <value = float[1] {2}> (n)",
     "y = Size(x)",
+    "y = Transpose <perm = [2, 3, 1, 0]> (w)",
+    "i = ArgMin <axis = 3> (w)\ny = GatherND(x, i)",
     "y = QuantizeLinear(x, h, z)",
     BYTES + "y = DequantizeLinear(q, h, z)",
     BYTES + "y = ConvInteger(q, k, z, z)",

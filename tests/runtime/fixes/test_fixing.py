@@ -127,6 +127,15 @@ def test_nothing_is_written_when_nothing_helps(tmp_path):
     assert "Det" in fix.declined[0].text and "Det" in fix.remaining[0].text
 
 
+def test_an_invalid_node_is_left_alone(tmp_path):
+    fix = fix_file(saved(tmp_path, "g (float[1,1,2] x) => (float[1,1,2] y) { a = Abs(x)  y = LpPool(a) }"))
+    assert "lacks an input or attribute" in fix.declined[0].text
+
+
+def test_an_output_without_a_shape_gets_one_for_the_checker(tmp_path):
+    assert fix_file(saved(tmp_path, ELU.replace("float[N,4] y", "float[] y"), 22)).proof.checker == "passes"
+
+
 def test_the_data_file_of_the_input_is_not_written_over(tmp_path):
     model = onnx.load(with_weights(tmp_path, external=False))
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="fixed.onnx.data")

@@ -139,6 +139,18 @@ def test_a_lookalike_is_not_respelled(tmp_path):
     assert fix_file(saved(tmp_path, between(body, constants=NUMBERS))).outcome == "nothing_to_fix"
 
 
+def test_what_qnn_would_take_for_a_gelu_is_respelled(tmp_path):
+    body = ERF + "g = Add(f, one)\nh = Mul(g, two)\nb = Mul(a, h)"
+    fix, written = cured(tmp_path, between(body, constants=NUMBERS), ep="qnn")
+    assert planned_ops(written, ep="qnn") == ["Abs", "Gelu", "Mul", "Neg"]
+    assert not fix.remaining
+
+
+def test_ops_that_qnn_lacks_end_in_one_partition(tmp_path):
+    text = between("s = Softsign(a)\nn = Neg(s)\nb = Sinh(n)", shape="N,8")
+    assert cured(tmp_path, text, ep="qnn", dims={"N": 2})[0].after.partitions == 1
+
+
 def test_dims_are_pinned_and_their_arithmetic_folded(tmp_path):
     text = """g (float[N,2,3] x) => (float[?,6] y) <int64[1] rest = {-1}> {
         n = Shape <end = 1> (x)  s = Concat <axis = 0> (n, rest)  y = Reshape(x, s) }"""
