@@ -34,6 +34,8 @@ class Assembly:
         self._inputs.append(self._define(value, side))
 
     def side_of(self, value: ir.Value) -> Side:
+        if not self._places.get(value):
+            raise _never_given(value)
         return next(iter(self._places[value]))
 
     def add_step(
@@ -91,7 +93,7 @@ class Assembly:
             elif places:
                 self._add_transfer(value, side)
             else:
-                raise RunError(f"The tensor {value.name!r} is read, but no node or input gives it.")
+                raise _never_given(value)
         return places[side]
 
     def program(self, outputs: Sequence[ir.Value], sides: Sequence[Side]) -> Program:
@@ -130,3 +132,7 @@ class Assembly:
         for step in reversed(self._steps):
             step.releases = tuple({*step.inputs, *step.outputs} - needed)
             needed.update(step.inputs)
+
+
+def _never_given(value: ir.Value) -> RunError:
+    return RunError(f"The tensor {value.name!r} is read, but no node or input gives it.")

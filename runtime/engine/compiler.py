@@ -124,7 +124,7 @@ class Compiler:
         assembly.cached_values.update(parent.cached_values.intersection(outer))
         self._add_nodes(body, assembly)
         sides = [side] * len(body.outputs)
-        if is_standard(owner, "Loop"):
+        if is_standard(owner, "Loop") and sides:
             sides[0] = "host"  # The host decides whether to go round again.
         return assembly.program(body.outputs, sides)
 

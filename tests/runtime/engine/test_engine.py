@@ -182,6 +182,12 @@ def test_wrong_input_names(values, problem):
         engine_for(COUNTER).run(values)
 
 
+def test_a_body_output_that_nothing_gives_is_named():
+    model = ir.from_proto(parse_proto(COUNTER.replace("again = Identity(go)", "")))
+    with pytest.raises(RunError, match="'again' is read, but no node"):
+        Engine(model, CpuDevice(1)).run({"n": np.array(1)})
+
+
 def test_a_loop_past_the_trip_limit_is_refused():
     engine = engine_for(COUNTER, max_trips=10)
     assert engine.run({"n": np.array(10)})["y"] == 10
