@@ -28,8 +28,8 @@ _new_values(19, ("Pad",), "mode", "wrap")
 @up_to(9, "Scan")
 @down_from(9, "Scan")
 @down_from(21, "GroupNormalization")
-@down_from(29, "HammingWindow")
-@up_to(29, "HammingWindow")
+@down_from(29, "HammingWindow", "MeanVarianceNormalization")
+@up_to(29, "HammingWindow", "MeanVarianceNormalization")
 def means_something_else(w: Writer, call: Call) -> None:
     raise Cannot("its versions compute different things")
 

@@ -8,27 +8,46 @@ import onnx_ir as ir
 from workbench.runtime.fixes.adapters.axes import pads_for_every_axis
 from workbench.runtime.fixes.decompositions.floats import positions
 from workbench.runtime.fixes.writing.calls import decomposes
-from workbench.runtime.fixes.writing.terms import Term, require
+from workbench.runtime.fixes.writing.terms import Cannot, Term, require
 from workbench.runtime.fixes.writing.writer import Writer
 
 _INT64 = ir.DataType.INT64
 
 
 @decomposes("Pad")
-def pad_by_wrapping(
+def pad_without_axes(
     w: Writer, x: Term, pads: Term, value: Term | None = None, axes: Term | None = None, *, mode: str = "constant"
 ) -> Term:
-    if axes:
-        pads = pads_for_every_axis(w, pads, axes, x.rank)
-    if mode != "wrap":
-        require(axes, "it is a plain Pad already")
-        return w("Pad", x, pads, value, mode=mode)
-    for axis, (begin, end) in enumerate(np.reshape(pads.ints(), (2, -1)).T.tolist()):
-        require(min(begin, end) >= 0, "it both wraps and crops")
-        if begin or end:
+    if not axes or mode == "wrap":
+        raise Cannot("it names no axes")
+    return w("Pad", x, pads_for_every_axis(w, pads, axes, x.rank), value, mode=mode)
+
+
+@decomposes("Pad")
+def pad_axis_by_axis(
+    w: Writer, x: Term, pads: Term, value: Term | None = None, axes: Term | None = None, *, mode: str = "constant"
+) -> Term:
+    widths = np.reshape((pads_for_every_axis(w, pads, axes, x.rank) if axes else pads).ints(), (2, -1))
+    require(widths.min(initial=0) >= 0, "it also crops")
+    for axis, (begin, end) in enumerate(widths.T.tolist()):
+        if (begin or end) and mode == "constant":
+            filler = value or w.constant(0, x.dtype)
+            shapes = (w("Concat", x.shape(0, axis), [width], x.shape(axis + 1), axis=0) for width in (begin, end))
+            before, after = (w("Expand", filler, shape) for shape in shapes)
+            x = w("Concat", *(part for part, width in ((before, begin), (x, 1), (after, end)) if width), axis=axis)
+        elif begin or end:
             length = x.length(axis)
-            x = w("Gather", x, w("Mod", w("Range", -begin, length + end, 1), length), axis=axis)
+            x = w("Gather", x, _source_places(w, w("Range", -begin, length + end, 1), length, mode), axis=axis)
     return x
+
+
+def _source_places(w: Writer, places: Term, length: Term, mode: str) -> Term:
+    if mode == "wrap":
+        return w("Mod", places, length)
+    last = length - 1
+    if mode == "edge":
+        return w("Min", w("Max", places, 0), last)
+    return last - abs(w("Mod", places, w("Max", last * 2, 1)) - last)
 
 
 @decomposes("ConstantOfShape")

@@ -51,7 +51,7 @@ CONSTANTS = """<int64[1] last = {-1}, int64 one = {1}, int64 four = {4}, int64[2
     float[4] s = {1, 2, 3, 4}, float[2] pair = {-1, 3}, float[4,1,2,2] w = {1,2,3,4,5,6,7,8,9,1,2,3,4,5,6,7},
     float[1] b = {3}, float h = {0.05}, uint8 z = {120}, int64[3] signal = {0, -1, 1},
     int64[3] columns = {0, 16, 9}, int64[4] complex = {0, 12, 6, 2}, uint8[1,4,1,1] k = {1, 200, 3, 90},
-    int32 three = {-3}, uint8 u = {3}, float big = {0.737}>"""
+    int32 three = {-3}, uint8 u = {3}, float big = {0.737}, int64[8] widths = {1, 0, 0, 3, 0, 2, 0, 1}>"""
 BYTES = "q = QuantizeLinear(x, h, z)\n"
 INTEGERS = BYTES + "d = Cast <to = 6> (q)\nc = Cast <to = 6> (z)\ni = Sub(d, c)\n"
 CASES = [
@@ -94,6 +94,8 @@ CASES = [
     "y = SpaceToDepth <blocksize = 2> (x)",
     "n = Shape(x)\ny = ConstantOfShape <value = float[1] {2}> (n)",
     "y = Size(x)",
+    "y = Pad(x, two, h, last)",
+    *(f'y = Pad <mode = "{mode}"> (x, widths)' for mode in ("constant", "edge", "reflect", "wrap")),
     "y = Transpose <perm = [2, 3, 1, 0]> (w)",
     "i = ArgMin <axis = 3> (w)\ny = GatherND(x, i)",
     "y = QuantizeLinear(x, h, z)",

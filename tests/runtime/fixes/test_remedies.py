@@ -175,6 +175,13 @@ def test_repeated_names_are_made_unique(tmp_path):
     assert [node.name for node in onnx.load(fix.written[0]).graph.node] == ["same", "same_2", "same_3"]
 
 
+def test_a_layer_norm_with_a_tiny_epsilon_still_fuses_in_float16(tmp_path):
+    body = VARIANCE.replace("Mul(d, d)", "Pow(d, two)") + "n = Div(d, t)\ng = Mul(n, s)\nb = Add(g, s)"
+    fix = fix_file(saved(tmp_path, between(body, constants=NUMBERS.replace("1e-5", "1e-12"))), dtype="float16")
+    assert [step.remedy for step in fix.applied] == ["dtype"]
+    assert planned_ops(onnx.load(fix.written[0])) == ["Cast", "Abs", "LayerNormalization", "Neg", "Cast"]
+
+
 def test_float16_keeps_the_harmful_nodes_and_the_interface(tmp_path):
     body = f"q = Mul(a, a)\nv = {MEAN} (q)\nt = Sqrt(v)\nb = Div(a, t)"
     path, feed = saved(tmp_path, between(body)), {"x": np.linspace(200, 400, 32, dtype=np.float32).reshape(4, 8)}
