@@ -23,7 +23,7 @@ class NodeNotes:
     """Slots that an accelerator's kernel reads from host memory."""
     host_outputs: frozenset[int] = frozenset()
     narrows: bool = False
-    """A Cast to 32 bits that the provider applies without checking that the values fit."""
+    """The provider keeps its int64 result in 32 bits, without checking that the values fit."""
 
 
 def notes(node: ir.Node) -> NodeNotes:

@@ -9,6 +9,7 @@ from workbench.runtime.records.plan import DYNAMIC_SHAPE, HOST_PREFERRED, Copy, 
 SHAPE_ARITHMETIC = "shape_arithmetic"
 DRAWN_TO_HOST = "drawn_to_host"
 READ_ON_HOST = "read_on_host"
+HANDED_OVER = "handed_over"
 
 
 @dataclass(slots=True)
@@ -74,6 +75,8 @@ class _Tracer:
             min(causes, key=lambda cause: cause.code == SHAPE_ARITHMETIC).copies.append(copy)
         elif any(other.ep == "cpu" for other in neighbours):
             return  # a provider's own finding covers that node
+        elif any(other.partition is not None for other in neighbours):
+            self._cause(HANDED_OVER).copies.append(copy)
         elif copy.to_host:
             cause = self._cause(READ_ON_HOST)
             cause.roots += neighbours

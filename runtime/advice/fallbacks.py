@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from workbench.runtime.advice.causes import DRAWN_TO_HOST, READ_ON_HOST, SHAPE_ARITHMETIC, Cause, trace_causes
+from workbench.runtime.advice.causes import (
+    DRAWN_TO_HOST,
+    HANDED_OVER,
+    READ_ON_HOST,
+    SHAPE_ARITHMETIC,
+    Cause,
+    trace_causes,
+)
 from workbench.runtime.advice.remedies import remedy_for
 from workbench.runtime.advice.tally import copied_bytes, copies_text
 from workbench.runtime.records.plan import Finding, Plan, PlannedNode
@@ -68,7 +75,19 @@ def _read_on_host(plan: Plan, cause: Cause, finding: Finding) -> Finding:
     return replace(finding, text=text, remedy=remedy)
 
 
-_WORDINGS = {SHAPE_ARITHMETIC: _shape_arithmetic, DRAWN_TO_HOST: _drawn_to_host, READ_ON_HOST: _read_on_host}
+def _handed_over(plan: Plan, cause: Cause, finding: Finding) -> Finding:
+    text = f"QNN and the GPU pass tensors to each other through the host. That costs {copies_text(cause.copies)}."
+    return replace(
+        finding, text=text, remedy="Bring the nodes between QNN's partitions onto QNN, or put the GPU first."
+    )
+
+
+_WORDINGS = {
+    HANDED_OVER: _handed_over,
+    SHAPE_ARITHMETIC: _shape_arithmetic,
+    DRAWN_TO_HOST: _drawn_to_host,
+    READ_ON_HOST: _read_on_host,
+}
 
 
 def _cost(cause: Cause) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from workbench.runtime.advice.fallbacks import fallback_findings
 from workbench.runtime.advice.graph_capture import graph_capture_findings
 from workbench.runtime.advice.tally import verdict
-from workbench.runtime.records.plan import Finding, NearMiss, Plan
+from workbench.runtime.records.plan import DYNAMIC_SHAPE, Finding, NearMiss, Plan
 from workbench.runtime.wording import counted
 
 _SEVERITIES = ("error", "warning", "info")
@@ -35,8 +35,11 @@ def _rank(finding: Finding) -> tuple[int, ...]:
 
 def _near_miss_findings(plan: Plan) -> Iterator[Finding]:
     by_rule: dict[str, list[NearMiss]] = defaultdict(list)
+    # How the CPU would fuse nodes is beside the point while only their shapes keep them there.
+    dynamic = {name for f in plan.findings if f.code == DYNAMIC_SHAPE for name in (*f.nodes, *f.knock_on)}
     for miss in plan.near_misses:
-        by_rule[miss.rule].append(miss)
+        if not dynamic.issuperset(miss.nodes):
+            by_rule[miss.rule].append(miss)
     for rule, misses in by_rule.items():
         first = "" if len({miss.blocker for miss in misses}) == 1 else "The first: "
         yield Finding(
@@ -44,7 +47,7 @@ def _near_miss_findings(plan: Plan) -> Iterator[Finding]:
             severity="info",
             nodes=tuple(dict.fromkeys(name for miss in misses for name in miss.nodes)),
             text=f"{rule} just misses in {counted(len(misses), 'place')}. {first}{misses[0].blocker}",
-            remedy="Remove the blocker where the model is exported. `workbench fix` respells the patterns it can.",
+            remedy="Remove the blocker where the model is exported. `workbench fix` respells Gelu and norms.",
         )
 
 

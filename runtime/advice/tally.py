@@ -18,8 +18,13 @@ class Tally:
     partitions: int
 
 
+def is_work(node: PlannedNode) -> bool:
+    """It is neither a copy nor a cast that the runtime adds."""
+    return node.kind not in ("cast", "copy")
+
+
 def is_on_cpu(node: PlannedNode) -> bool:
-    return node.ep == "cpu" and node.kind not in ("cast", "copy")
+    return node.ep == "cpu" and is_work(node)
 
 
 def is_harmless(node: PlannedNode) -> bool:
@@ -39,7 +44,7 @@ def fallbacks(plan: Plan) -> list[PlannedNode]:
 def tally(plan: Plan) -> Tally:
     on_cpu = sum(map(is_on_cpu, plan.nodes)) if plan.target.accelerators else 0
     fallen = len(fallbacks(plan))
-    accelerated = [node for node in plan.nodes if node.ep != "cpu" and node.kind not in ("cast", "copy")]
+    accelerated = [node for node in plan.nodes if node.ep != "cpu" and is_work(node)]
     partitions = {(node.ep, node.partition) for node in accelerated if node.partition is not None}
     return Tally(len(accelerated), fallen, on_cpu - fallen, len(partitions))
 
@@ -60,6 +65,11 @@ def copies_text(copies: Iterable[Copy]) -> str:
 def verdict(plan: Plan) -> str:
     if plan.session_fails:
         return f"ORT {plan.target.ort} would refuse this model. {plan.session_fails}"
+    errors = sum(finding.severity == "error" for finding in plan.findings)
+    return _placement(plan) + (f" It would not run correctly: {counted(errors, 'error')} found." if errors else "")
+
+
+def _placement(plan: Plan) -> str:
     if not plan.target.accelerators:
         return f"{_run(len(plan.nodes), 'All')} on the CPU."
     counts = tally(plan)
@@ -75,7 +85,8 @@ def verdict(plan: Plan) -> str:
         return "No node is left for an accelerator to run."
     cost = f", with {copies_text(plan.copies)}" if plan.copies else ""
     if counts.harmless:
-        shapes = f"{counted(counts.harmless, 'shape node')} on the CPU by design"
+        noun = "shape node" if any(map(is_harmless, plan.nodes)) else "node"
+        shapes = f"{counted(counts.harmless, noun)} on the CPU by design"
         return f"Nothing falls back: {_run(counts.accelerated)} on {where}{pieces}, and {shapes}{cost}."
     return f"{_run(counts.accelerated, 'All')} on {where}{pieces}{cost}."
 

@@ -63,7 +63,7 @@ class Engine:
         with self.active():
             program = self.compile(values, observed=observe is not None, progress=progress)
             inputs = self.arguments(values)
-            narrowing = NarrowingCheck(self.device)
+            narrowing = NarrowingCheck(self.device, self._model.opset_imports)
             watchers: list[Watcher] = [narrowing] if self._narrows else []
             if progress is not no_progress:
                 watchers.append(ProgressReporter(program, progress))

@@ -1,14 +1,16 @@
-"""What watches an ordinary run: progress, an observer of tensors, and the check on narrowing casts."""
+"""What watches an ordinary run: progress, an observer of tensors, and the check on narrowed integers."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import onnx_ir as ir
 
 from workbench.runtime.annotations import notes
 from workbench.runtime.devices.device import Device
 from workbench.runtime.engine.program import Program, Step, Watcher, map_arrays
+from workbench.runtime.ops.registry import Array, find_op
 from workbench.runtime.progress import Progress
 from workbench.runtime.records.plan import Finding
 from workbench.runtime.records.target import PROVIDER_LABELS
@@ -46,31 +48,43 @@ class Observer(Watcher):
 
 
 class NarrowingCheck(Watcher):
-    """Finds values that do not survive a provider's silent cast to 32 bits."""
+    """Finds integers that do not fit the 32 bits in which a provider silently keeps them."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, opsets: Mapping[str, int]) -> None:
         self._device = device
+        self._opsets = opsets
         self.findings: dict[Step, Finding] = {}
 
-    def after(self, step: Step, arguments: Sequence[Any], results: Sequence[Any]) -> None:
-        if len(step.work.nodes) != 1 or not notes(step.work.nodes[0]).narrows or step in self.findings:
+    def before(self, step: Step, arguments: Sequence[Any]) -> None:
+        if len(step.work.nodes) != 1 or not notes(node := step.work.nodes[0]).narrows or step in self.findings:
             return
-        wide, narrow = self._device.to_host(arguments[0]), self._device.to_host(results[0])
-        lost = np.isfinite(wide) & ~np.isfinite(narrow) if wide.dtype.kind == "f" else wide != narrow
-        if not lost.any():
+        wide = self._in_64_bits(node, dict(zip(step.work.inputs, arguments, strict=False)))
+        lost = wide[wide != wide.astype(np.int32)]
+        if not lost.size:
             return
-        node = step.work.nodes[0]
         planned = notes(node)
         provider = PROVIDER_LABELS[planned.ep] if planned.ep else "The provider"
         tensor = node.inputs[0].name if node.inputs[0] is not None else ""
+        action = f"narrows {tensor!r} to" if node.op_type == "Cast" else f"computes {node.op_type} {node.name!r} in"
         self.findings[step] = Finding(
             code="narrowing_overflow",
             severity="error",
             nodes=planned.origin,
             text=(
-                f"{provider} narrows {tensor!r} from {wide.dtype} to {narrow.dtype} without a check, and "
-                f"{np.count_nonzero(lost):,} of its {wide.size:,} values do not fit: "
-                f"{wide[lost][0]} became {narrow[lost][0]}."
+                f"{provider} {action} int32 without a check, and {lost.size:,} of its {wide.size:,} values do not"
+                f" fit: {lost[0]} became {lost.astype(np.int32)[0]}."
             ),
-            remedy=f"Keep these values within {narrow.dtype}, or compute them outside the model.",
+            remedy="Keep these values within int32, or compute them outside the model.",
         )
+
+    def _in_64_bits(self, node: ir.Node, given: Mapping[ir.Value | None, Any]) -> Array:
+        """What the node would give as the model declares it."""
+        arrays = (self._device.to_host(given[value]) if value in given else _stored(value) for value in node.inputs)
+        with np.errstate(invalid="ignore"):
+            wide = [None if array is None else np.asarray(array).astype(np.int64) for array in arrays]
+        op = find_op(node, self._opsets)
+        return wide[0] if node.op_type == "Cast" or op is None else np.asarray(op.bind(node, np)(*wide))
+
+
+def _stored(value: ir.Value | None) -> Array | None:
+    return value.const_value.numpy() if value is not None and value.const_value is not None else None

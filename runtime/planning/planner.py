@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import onnx
 import onnx_ir as ir
 
-from workbench.runtime.advice.dynamic_shapes import explain_dynamic_shapes, needs_static_shapes
+from workbench.runtime.advice.dynamic_shapes import explain_dynamic_shapes, has_dynamic_shapes
 from workbench.runtime.advice.findings import advise
 from workbench.runtime.collector import paused_collector
 from workbench.runtime.model.model import Model
@@ -45,7 +45,7 @@ def make_plan(model: Model, target: Target, progress: Progress = no_progress) ->
     with paused_collector():
         planned = _follow_ort(model, target, progress)
         plan = planned.plan
-        if needs_static_shapes(plan):
+        if has_dynamic_shapes(plan):
             sizes = likely_sizes(model, target.dims)
             pinned = replace(target, dims={**target.dims, **sizes})
             plan = explain_dynamic_shapes(

@@ -27,8 +27,8 @@ def session_failures(partition: Partition) -> Iterator[Finding]:
         if node.op_type != "Mod" and any(map(partition.is_at_edge, doubles)):
             text = "A float64 tensor crosses the edge of a QNN partition, where QNN cannot have one."
             yield refusal(CODE, text, [node], "Compute it in float32, which is what QNN would do anyway.")
-        if node.op_type == "Concat" and any(0 in (static_shape(v) or ()) and v.is_graph_input() for v in operands):
-            text = "QNN drops an empty input of Concat, and then cannot find that input of the model."
+        if node.op_type == "Concat" and _loses_an_input(partition, node):
+            text = "QNN drops an empty input of Concat, and then cannot match the inputs of its graph."
             yield refusal(CODE, text, [node], "Remove the empty input, or give it a size of at least 1.")
         if node.op_type in ("GatherND", "Transpose") and _passes_int64_through(partition, node):
             text = f"QNN cannot build a {node.op_type} that both reads and writes int64 at its partition's edge."
@@ -52,6 +52,12 @@ def run_failures(partition: Partition) -> Iterator[Finding]:
                 ),
                 remedy="Transpose the tensor as int32, and cast it to int64 afterwards.",
             )
+
+
+def _loses_an_input(partition: Partition, concat: ir.Node) -> bool:
+    """An empty tensor from the CPU does no harm unless it comes first. An empty model input always does."""
+    empty = {slot: value for slot, value in operands_of(concat).items() if 0 in (static_shape(value) or ())}
+    return any(value.is_graph_input() or (slot == 0 and partition.is_at_edge(value)) for slot, value in empty.items())
 
 
 def _writes_int64(partition: Partition, node: ir.Node) -> bool:

@@ -1,6 +1,6 @@
 """QNN wants channels last. ORT wraps each op that minds in Transposes, then pushes those on until they cancel."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import onnx_ir as ir
 
@@ -8,22 +8,44 @@ from workbench.runtime.annotations import notes
 from workbench.runtime.providers.qnn.definitions import copy_of, define, parameters_for
 from workbench.runtime.providers.qnn.support import CHANNELS_LAST, LAYOUT_SENSITIVE
 from workbench.runtime.records.plan import Reason
-from workbench.runtime.rewrites.splicing import splice_after
+from workbench.runtime.rewrites.splicing import int_constant, splice_after
 from workbench.runtime.rewrites.transposes.costs import Costs
+from workbench.runtime.rewrites.transposes.edits import Push
 from workbench.runtime.rewrites.transposes.permutations import Perm, channels_first, composed, inverse
 from workbench.runtime.rewrites.transposes.pushing import push_where_it_pays
 from workbench.runtime.rewrites.working_graph import WorkingGraph
-from workbench.runtime.shapes.values import static_shape
+from workbench.runtime.shapes.values import is_constant, static_shape
 
 LAYOUT = Reason("layout", "QNN computes convolutions, pools and their kin with channels last.")
 
 
 class _EagerCosts(Costs):
-    """A layout Transpose is pushed whatever that costs, except through Concat."""
+    """A layout Transpose is pushed whatever that costs, except through Concat, and it passes more Reshapes."""
 
     def pays(self, node: ir.Node, slots: Sequence[int], perm: Perm, *, passes_on: bool) -> bool:
         is_layout = channels_first(len(perm)) in (perm, inverse(perm))
         return (is_layout and node.op_type != "Concat") or super().pays(node, slots, perm, passes_on=passes_on)
+
+    def ending(self, node: ir.Node) -> Callable[[Push], bool] | None:
+        usual = super().ending(node)
+        if usual and node.op_type == "Reshape" and node.outputs[0] in self._ahead:
+            return lambda push: _through_spatial_reshape(push) or usual(push)
+        return usual
+
+
+def _through_spatial_reshape(push: Push) -> bool:
+    """A Reshape that keeps the batch and the channels works as well with channels last."""
+    graph, node = push.graph, push.node
+    before, after = static_shape(node.inputs[0]), static_shape(node.outputs[0])
+    if not before or not after or before[:2] != after[:2] or not is_constant(node.inputs[1]):
+        return False
+    if len(before) < 3 or push.perm != channels_first(len(before)):
+        return False
+    back = channels_first(len(after))
+    push.undo_on_input(0)
+    graph.set_input(node, 1, int_constant(graph, composed(list(after), inverse(back)), like=node))
+    push.redo_on_results(node, back)
+    return True
 
 
 def move_channels_last(graph: WorkingGraph, accepted: Iterable[ir.Node]) -> None:

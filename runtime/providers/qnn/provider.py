@@ -9,6 +9,7 @@ from workbench.runtime.annotations import notes
 from workbench.runtime.providers.provider import ExecutionProvider, provider, refusal
 from workbench.runtime.providers.qnn import failures
 from workbench.runtime.providers.qnn.branches import inner_nodes
+from workbench.runtime.providers.qnn.definitions import DOMAIN
 from workbench.runtime.providers.qnn.fallbacks import Fallbacks
 from workbench.runtime.providers.qnn.fusions.group import Group
 from workbench.runtime.providers.qnn.layout import LAYOUT, move_channels_last
@@ -22,6 +23,7 @@ from workbench.runtime.rewrites.history import origin_of
 from workbench.runtime.rewrites.qdq.parameters import is_dequantize, is_quantize, stored_type
 from workbench.runtime.rewrites.qdq.units import Unit
 from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import static_shape
 
 RECORDED_WITH = (1, 32)
 _CAVEAT = (
@@ -49,6 +51,7 @@ class QnnProvider(ExecutionProvider):
         super().__init__(graph)
         self._fallbacks = Fallbacks()
         self._partition_count = 0
+        self._hidden: dict[ir.Node, str] = {}
         self.caveats.append(_CAVEAT)
         if graph.target.release != RECORDED_WITH:
             self.caveats.append(f"That plugin was recorded with ORT 1.32, and may differ with {graph.target.ort}.")
@@ -76,10 +79,14 @@ class QnnProvider(ExecutionProvider):
         self._record(survey)
         for group in survey.groups:
             self._fuse(group, survey.groups)
+        graph.settle()
+        self._hide_partitions()
 
     def finish(self) -> None:
         graph = self.graph
-        members = defaultdict(list)
+        for node, domain in self._hidden.items():
+            node.domain = domain
+        members: dict[int | None, list[ir.Node]] = defaultdict(list)
         for node in graph.nodes(graph.main):
             if notes(node).ep == self.name:
                 members[notes(node).partition] += [*inner_nodes(node), node]
@@ -139,12 +146,28 @@ class QnnProvider(ExecutionProvider):
         self.findings += group.findings
         group.apply(self.graph)
 
+    def _hide_partitions(self) -> None:
+        """To ORT's later passes a partition is one opaque node, so no rule may recognise an op in it."""
+        for node in self.graph.main.all_nodes():
+            if notes(node).ep == self.name and node not in self._hidden:
+                self._hidden[node], node.domain = node.domain, DOMAIN
+
     def _compile(self, partition: Partition) -> None:
         for node in partition.nodes:
             layout = ", channels last" if node.domain == CHANNELS_LAST else ""
             notes(node).kernel = (notes(node).kernel or f"QNN {node.op_type}") + layout
         self.refusals += failures.session_failures(partition)
         self.findings += failures.run_failures(partition)
+        for node in partition.nodes:
+            _drop_empty_inputs(self.graph, node)
         narrower = Narrower(partition)
         narrower.narrow()
         self.findings += narrower.findings
+
+
+def _drop_empty_inputs(graph: WorkingGraph, node: ir.Node) -> None:
+    """QNN's Concat leaves them out, so they need no Cast."""
+    if node.op_type == "Concat" and (kept := [value for value in node.inputs if 0 not in (static_shape(value) or ())]):
+        for slot, value in enumerate(kept):
+            graph.set_input(node, slot, value)
+        node.resize_inputs(len(kept))

@@ -127,13 +127,15 @@ def _names(text: str) -> frozenset[str]:
 
 
 REFUSED_WHEN_QUANTIZED = {
-    DataType.INT8: _names("HardSigmoid InstanceNormalization LeakyRelu LogSoftmax Neg"),
+    DataType.INT8: _names("CumSum HardSigmoid InstanceNormalization LeakyRelu LogSoftmax LRN Neg"),
+    DataType.UINT16: _names("LRN"),
     DataType.INT16: _names(
-        "Abs Atan Ceil Clip Cos Exp Floor GlobalAveragePool HardSigmoid HardSwish InstanceNormalization"
-        " LayerNormalization LeakyRelu Log LogSoftmax Min Neg Pow Round Sign Sin"
+        "Abs ArgMax Atan AveragePool Ceil Clip Cos CumSum DepthToSpace Exp Expand Floor GlobalAveragePool HardSigmoid"
+        " HardSwish InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax LRN Min Neg Pow ReduceMin Round"
+        " Sign Sin SpaceToDepth Tile"
     ),
 }
-"""By the activations' type. With uint8 and uint16 it takes every op that forms a unit."""
+"""By the activations' type. With uint8 it takes every op that forms a unit."""
 
 REFUSED_WEIGHTS = {
     ("LayerNormalization", DataType.UINT8): _types("INT8"),
@@ -144,7 +146,7 @@ REFUSED_WEIGHTS = {
     ("Gemm", DataType.INT16): _types("INT16"),
     ("MatMul", DataType.INT16): _types("INT16"),
 }
-"""The types that a quantized op's second input may not have, by the type of its first."""
+"""The types that a quantized op's constant weights may not have, by the type of its activations."""
 
 LAYOUT_SENSITIVE = _names(
     "AveragePool BatchNormalization Conv ConvTranspose DepthToSpace GlobalAveragePool GlobalMaxPool GridSample"

@@ -10,6 +10,7 @@ from workbench.runtime.providers.qnn.fusions.group import Group
 from workbench.runtime.providers.qnn.objections import Objection
 from workbench.runtime.providers.qnn.units import units_of
 from workbench.runtime.providers.qnn.validation import dynamic_objection, objection_to
+from workbench.runtime.records.plan import DYNAMIC_SHAPE
 from workbench.runtime.rewrites.qdq.units import Unit
 from workbench.runtime.rewrites.rules import Blocked
 
@@ -59,8 +60,8 @@ class Survey:
         objection = None if node in self._grouped else objection_to(unit)
         if node.op_type == "If":
             objection = objection or branch_objection(node, self.accepted)
-        if objection and node.op_type in _FUSED_ONLY:
-            objection = dynamic_objection([node]) or self._unfused(node, objection)
+        if objection and objection.code != DYNAMIC_SHAPE and node.op_type in _FUSED_ONLY:
+            objection = self._unfused(node, objection)
         if objection:
             self.objections[node] = objection
         if objection is None or objection.fatal:

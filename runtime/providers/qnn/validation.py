@@ -14,8 +14,7 @@ from workbench.runtime.records.plan import DYNAMIC_SHAPE
 from workbench.runtime.rewrites.matching import feeder, operand
 from workbench.runtime.rewrites.qdq.parameters import is_dequantize, is_per_tensor, is_quantize, stored_type
 from workbench.runtime.rewrites.qdq.units import Unit
-from workbench.runtime.shapes.values import dims, element_type, rank, static_shape
-from workbench.runtime.wording import listed
+from workbench.runtime.shapes.values import dims, element_type, is_constant, rank, static_shape
 
 MODEL_EDGE = "quantized_at_edge"
 
@@ -30,6 +29,10 @@ _INSTEAD = {
     "Shape": "Raise the optimization level, so that it folds.",
     "Trilu": "Multiply by a constant triangular mask instead.",
 }
+# These fold or fuse once shapes are static, so dynamic shapes are the deeper reason for refusing them.
+_GONE_WHEN_STATIC = frozenset(
+    {"ConstantOfShape", "ConvInteger", "DynamicQuantizeLinear", "Erf", "MatMulInteger", "Shape", "Size"}
+)
 # The plugin's own checks refuse these types and ranks before the layout changes. Other layout ops fail after it.
 _CHECKS_RANK_EARLY = frozenset(
     {"BatchNormalization", "GlobalMaxPool", "InstanceNormalization", "LpPool", "LRN", "MaxPool", "Resize", "Upsample"}
@@ -40,22 +43,24 @@ def objection_to(unit: Unit) -> Objection | None:
     node = unit.node
     found = support_for(node)
     if found is None or not found.ranks:
-        return _unknown_op(node)
+        return (dynamic_objection([node]) if node.op_type in _GONE_WHEN_STATIC else None) or _unknown_op(node)
     if node.domain == CHANNELS_LAST:
         return _after_layout(unit)
     if dynamic := dynamic_objection([node]):
         return _dynamic_failure(node) if node.op_type in support.SKIPS_SHAPE_CHECK else dynamic
-    if unmet := unmet_condition(node):
+    unmet = unmet_condition(node)
+    if unmet and not unmet.fatal:
         return unmet
     if node.op_type in support.LAYOUT_SENSITIVE:
         return _rank_objection(node) if node.op_type in _CHECKS_RANK_EARLY else None
-    return _type_objection(unit) or _rank_objection(node) or _lone_quantizer_objection(node) or _int64_objection(node)
+    refused = _type_objection(unit) or _rank_objection(node) or _lone_quantizer_objection(node)
+    return refused or _int64_objection(node) or unmet
 
 
 def dynamic_objection(nodes: Iterable[ir.Node]) -> Objection | None:
     for node in nodes:
-        for value in (*operands_of(node).values(), *node.outputs):
-            if value.name and static_shape(value) is None:
+        for value in (*node.inputs, *node.outputs):
+            if value is not None and value.name and static_shape(value) is None:
                 sizes = dims(value)
                 shown = "unknown" if sizes is None else f"[{', '.join('?' if d is None else str(d) for d in sizes)}]"
                 return Objection(DYNAMIC_SHAPE, f"QNN needs every size known, and a shape here is {shown}.")
@@ -116,8 +121,10 @@ def _type_objection(unit: Unit) -> Objection | None:
     if _computed_type(typed) in found.ranks and not doubles:
         return None
     given = "float64" if doubles else type_name(typed.type if typed else None)
-    taken = listed(ELEMENT_NAMES[dtype] for dtype in found.ranks)
-    return Objection("type_gap", f"QNN's {node.op_type} does not take {given}.", f"Compute it in one of {taken}.")
+    taken = ", ".join(ELEMENT_NAMES[dtype] for dtype in found.ranks).replace(" int32", " int32, int64")
+    return Objection(
+        "type_gap", f"QNN's {node.op_type} does not take {given}.", f"Compute it in a type that it takes: {taken}."
+    )
 
 
 def _cast_objection(node: ir.Node) -> Objection | None:
@@ -136,10 +143,8 @@ def _quantized_objection(unit: Unit) -> Objection | None:
     activations = stored_type(next(iter(unit.dequantizers.values()))) or DataType.UNDEFINED
     stored, name = weights and stored_type(weights), ELEMENT_NAMES.get(activations)
     if op in support.REFUSED_WHEN_QUANTIZED.get(activations, ()):
-        return Objection(
-            "type_gap", f"QNN has no {op} quantized to {name}.", "Quantize activations to uint8 or uint16."
-        )
-    if stored and stored in support.REFUSED_WEIGHTS.get((op, activations), ()):
+        return Objection("type_gap", f"QNN has no {op} quantized to {name}.", "Quantize activations to uint8.")
+    if stored and is_constant(operand(weights, 0)) and stored in support.REFUSED_WEIGHTS.get((op, activations), ()):
         text = f"QNN has no {op} of {name} activations with {ELEMENT_NAMES[stored]} weights."
         return Objection("type_gap", text, f"Quantize {op}'s weights to uint8.")
     if weights and op == "Conv" and stored is DataType.UINT8 and not is_per_tensor(weights):

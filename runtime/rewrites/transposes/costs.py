@@ -1,14 +1,14 @@
 """Whether pushing a Transpose through a node pays. A tensor's weight is its number of axes longer than 1."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import onnx_ir as ir
 
 from workbench.runtime.rewrites.matching import feeder, is_read_in_body
 from workbench.runtime.rewrites.qdq.parameters import dequantizer_of
 from workbench.runtime.rewrites.rules import Release
-from workbench.runtime.rewrites.transposes.edits import plain_dequantizer
+from workbench.runtime.rewrites.transposes.edits import Push, plain_dequantizer
 from workbench.runtime.rewrites.transposes.endings import ENDINGS
 from workbench.runtime.rewrites.transposes.passages import PASSAGES, Passage
 from workbench.runtime.rewrites.transposes.permutations import Perm, inverse, perm_of
@@ -35,6 +35,9 @@ class Costs:
     def passage(self, node: ir.Node) -> Passage | None:
         found = PASSAGES.get((node.domain, node.op_type))
         return found if found and found.since <= self._release else None
+
+    def ending(self, node: ir.Node) -> Callable[[Push], bool] | None:
+        return ENDINGS.get((node.domain, node.op_type))
 
     def pays(self, node: ir.Node, slots: Sequence[int], perm: Perm, *, passes_on: bool) -> bool:
         cost = sum(self._input_cost(node, slot, perm) for slot in slots)

@@ -37,7 +37,7 @@ def _into_reshape(push: Push) -> bool:
     before, after = static_shape(node.inputs[0]), static_shape(node.outputs[0])
     if before is None or after is None or len(before) != len(push.perm) or not is_constant(node.inputs[1]):
         return False
-    if (second := _as_transpose(before, after)) and graph.target.release >= (1, 15):
+    if (second := as_transpose(before, after)) and graph.target.release >= (1, 15):
         _merge(push, second)
         return True
     if graph.target.release < (1, 29) or not (groups := _as_split_axes(before, after)):
@@ -50,7 +50,7 @@ def _into_reshape(push: Push) -> bool:
     return True
 
 
-def _as_transpose(before: Sequence[int], after: Sequence[int]) -> Perm | None:
+def as_transpose(before: Sequence[int], after: Sequence[int]) -> Perm | None:
     """The permutation that a Reshape amounts to when it only moves axes of length 1."""
     if len(before) != len(after) or [dim for dim in before if dim != 1] != [dim for dim in after if dim != 1]:
         return None

@@ -8,7 +8,6 @@ from workbench.runtime.rewrites.qdq.parameters import BYTES, DEQUANTIZE, QUANTIZ
 from workbench.runtime.rewrites.rules import graph_rule
 from workbench.runtime.rewrites.transposes.costs import Costs
 from workbench.runtime.rewrites.transposes.edits import Push
-from workbench.runtime.rewrites.transposes.endings import ENDINGS
 from workbench.runtime.rewrites.transposes.permutations import perm_of
 from workbench.runtime.rewrites.transposes.quantized import mend_unit
 from workbench.runtime.rewrites.working_graph import WorkingGraph
@@ -45,7 +44,7 @@ def _push_first_transpose(graph: WorkingGraph, costs: Costs, node: ir.Node) -> N
 
 def _try(push: Push, slot: int, costs: Costs) -> bool:
     node = push.node
-    if ending := ENDINGS.get((node.domain, node.op_type)):
+    if ending := costs.ending(node):
         pays = is_op(node, "Transpose") or costs.pays(node, [0], push.perm, passes_on=False)
         return slot == 0 and pays and ending(push)
     passage = costs.passage(node)

@@ -15,7 +15,7 @@ FUSIONS: dict[str, tuple[Fusion, ...]] = {
     "ReduceMean": (Fusion("QnnLayerNormFusion", normalizations.layer_norm),),
     "Reshape": (
         Fusion("QnnRank6ToRank5Fusion", movement.rank_6_shuffle),
-        Fusion("QnnReshapeTransposeFusion", movement.idle_transpose),
+        Fusion("QnnReshapeTransposeFusion", movement.two_permutations),
     ),
     "Softmax": (Fusion("QnnScaleSoftmaxFusion", normalizations.scaled_softmax),),
     "Tanh": (Fusion("QnnTanhGeluFusion", gelu.tanh_gelu),),

@@ -35,6 +35,8 @@ def erf_gelu(erf: ir.Node) -> Group | None:
     nodes = match.nodes
     # The steps after Erf are checked for other readers. Those beside and before it are not.
     require_private([node for node in nodes[:-1] if _follows(node, erf, nodes)], nodes)
+    if is_dequantize(x.producer()) != is_quantize(only_reader(nodes[-1])):
+        raise Blocked("It is quantized at one end only, and QNN fuses it with both ends or neither.", nodes)
     if static_shape(x) is None:
         raise Blocked("Its shapes are dynamic.", nodes)
     if not is_float(x, up_to_rank=MAX_RANK):

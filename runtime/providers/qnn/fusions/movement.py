@@ -8,6 +8,7 @@ from workbench.runtime.rewrites.history import origin_of
 from workbench.runtime.rewrites.matching import is_op, only_reader
 from workbench.runtime.rewrites.qdq.parameters import is_dequantize, is_quantize
 from workbench.runtime.rewrites.rules import Blocked
+from workbench.runtime.rewrites.transposes.endings import as_transpose
 from workbench.runtime.rewrites.transposes.permutations import perm_of
 from workbench.runtime.shapes.values import is_constant, rank, static_shape
 
@@ -40,13 +41,10 @@ def _next_op(node: ir.Node | None) -> ir.Node | None:
     return reader
 
 
-def idle_transpose(reshape: ir.Node) -> Group | None:
-    """Reshape, and a Transpose that moves only axes of length 1  →  Reshape"""
-    transpose, shape = only_reader(reshape, "Transpose"), static_shape(reshape.outputs[0])
-    if transpose is None or not (perm := perm_of(transpose)) or not shape:
+def two_permutations(reshape: ir.Node) -> Group | None:
+    """A Reshape that only moves axes of length 1, Transpose  →  Transpose"""
+    transpose = only_reader(reshape, "Transpose")
+    before, after = static_shape(reshape.inputs[0]), static_shape(reshape.outputs[0])
+    if transpose is None or not before or not after or not is_float(reshape.inputs[0], up_to_rank=MAX_RANK):
         return None
-    moved = [axis for axis in perm if shape[axis] != 1]
-    ends = (reshape.inputs[0], transpose.outputs[0])
-    if moved != sorted(moved) or not all(is_float(value, up_to_rank=MAX_RANK) for value in ends):
-        return None
-    return one_op([reshape, transpose], "Reshape")
+    return one_op([reshape, transpose], "Transpose") if as_transpose(before, after) else None

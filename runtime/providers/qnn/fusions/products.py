@@ -58,7 +58,7 @@ def integer_product(product: ir.Node) -> Group | None:
 
     def dequantize(stored: Array, scale: Array, offset: Array | None) -> Array:
         centred = stored.astype(np.float32) - (0 if offset is None else offset.reshape(per_channel))
-        return centred * scale.reshape(per_channel)
+        return np.asarray(centred * scale.reshape(per_channel))
 
     def apply(graph: WorkingGraph) -> None:
         sources = [weight, match.values["scale"], zero_point]

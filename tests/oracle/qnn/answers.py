@@ -1,0 +1,41 @@
+"""What is compared between a plan and the real QNN plugin, and the plugin's recorded answers."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+
+
+class Answer(NamedTuple):
+    on_cpu: list[str]
+    """The main graph's source nodes that QNN left."""
+    partitions: int
+    gelus: int
+    int64_casts: int
+    transposes: int
+
+
+def answer_of(plan):
+    """None when the session fails."""
+    if plan.session_fails:
+        return None
+    on_qnn = [node for node in plan.nodes if node.ep == "qnn"]
+    on_cpu = {node.name for node in plan.nodes if node.ep == "cpu" and node.parent is None}
+    return Answer(
+        on_cpu=sorted(node.name for node in plan.source.nodes if node.name in on_cpu),
+        partitions=len({node.partition for node in on_qnn}),
+        gelus=sum(node.op == "Gelu" for node in on_qnn),
+        int64_casts=sum(node.op == "Cast" and "int64" in node.input_types + node.output_types for node in on_qnn),
+        transposes=sum(node.op == "Transpose" for node in on_qnn),
+    )
+
+
+def read_answers(suite):
+    recorded = json.loads((HERE / f"{suite}.json").read_text(encoding="utf-8"))
+    return {name: answer and Answer(*answer) for name, answer in recorded.items()}
+
+
+def write_answers(suite, answers):
+    lines = (f"{json.dumps(name)}:{json.dumps(answer, separators=(',', ':'))}" for name, answer in answers.items())
+    (HERE / f"{suite}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -1,0 +1,75 @@
+"""Ask the real QNN plugin about a model, through its public options. It needs the qnn extra on x86-64 Linux."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import onnx
+import onnxruntime
+import onnxruntime_qnn
+
+from tests.oracle.qnn.answers import Answer
+
+_LEVELS = {"disable": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC"}
+_SNAPDRAGON_X_ELITE = {"soc_model": "60", "htp_arch": "73"}
+_INT64 = 0x064
+
+onnxruntime.set_default_logger_severity(4)
+onnxruntime.register_execution_provider_library(onnxruntime_qnn.EP_NAME, onnxruntime_qnn.get_library_path())
+
+
+def ask(proto, level):
+    """None when the session fails."""
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(proto, Path(folder, "model.onnx"))
+        try:
+            session = onnxruntime.InferenceSession(
+                Path(folder, "model.onnx"), _options(level, folder), enable_fallback=False
+            )
+        except Exception:  # ORT's exceptions share no base class.
+            return None
+        dumps = [path for path in Path(folder).glob("QNN*.json") if path.stem[-1].isdigit()]
+        graphs = [json.loads(path.read_text(encoding="utf-8"))["graph"] for path in dumps]
+    parts = session.get_provider_graph_assignment_info()
+    own = {node.name for node in proto.graph.node}
+    # The layout pass re-creates a node under its old name and a counter.
+    on_cpu = {
+        re.sub(r"_token_\d+$", "", node.name) for part in parts if "CPU" in part.ep_name for node in part.get_nodes()
+    }
+    ops = [(node, graph["tensors"]) for graph in graphs for node in graph["nodes"].values()]
+    return Answer(
+        on_cpu=sorted(own & on_cpu),
+        partitions=sum(part.ep_name == onnxruntime_qnn.EP_NAME for part in parts),
+        gelus=sum(node["type"] == "Gelu" for node, _ in ops),
+        int64_casts=sum(node["type"] == "Cast" and _touches_int64(node, tensors) for node, tensors in ops),
+        transposes=sum(
+            node.op_type == "Transpose" for part in parts if "CPU" not in part.ep_name for node in part.get_nodes()
+        ),
+    )
+
+
+def _touches_int64(node, tensors):
+    return any(tensors[name]["data_type"] == _INT64 for name in (*node["input_names"], *node["output_names"]))
+
+
+def _options(level, folder):
+    """The HTP library validates every op. The graph then goes to the serializer, which spares compiling it."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _LEVELS[level])
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == onnxruntime_qnn.EP_NAME]
+    options.add_provider_for_devices(
+        devices,
+        {
+            **_SNAPDRAGON_X_ELITE,
+            "backend_path": onnxruntime_qnn.get_qnn_htp_path(),
+            "qnn_ir_backend_path": str(Path(onnxruntime_qnn.LIB_DIR_FULL_PATH, "libQnnIr.so")),
+            "dump_qnn_ir_dlc": "1",
+            "dump_qnn_ir_dlc_dir": folder,
+            "dump_json_qnn_graph": "1",
+            "json_qnn_graph_dir": folder,
+        },
+    )
+    return options
