@@ -10,6 +10,7 @@ import onnx_ir as ir
 from workbench.runtime.fixes.conversion import convert
 from workbench.runtime.fixes.remedy import remedy
 from workbench.runtime.fixes.search import Search, Stage
+from workbench.runtime.fixes.writing.calls import DIALECT
 from workbench.runtime.fixes.writing.terms import Cannot
 from workbench.runtime.providers.lookup import Miss, find_signature
 from workbench.runtime.providers.releases import release_for
@@ -97,9 +98,10 @@ def _gaps(plan: Plan, release: Release, opsets: Collection[int], own: int) -> Co
     nodes = (node for node in plan.nodes if not node.domain and node.kind != "copy")
     for (op, *types), count in Counter((node.op, node.input_types, node.output_types) for node in nodes).items():
         for opset in opsets:
-            # Where the op does not exist it is decomposed, which needs no move and so counts neither for nor against.
+            # Where the op does not exist it is decomposed, which needs no move and so counts neither for nor against;
+            # but the parts of a recent op may themselves have kernels only at older opsets.
             judged_at = opset if release.schema("", op, opset) else own
-            is_cured = judged_at != opset and op in _FUSED_AGAIN
+            is_cured = judged_at != opset and (op in _FUSED_AGAIN or opset >= DIALECT)
             if not is_cured and isinstance(find_signature(release, provider, "", op, judged_at, *types), Miss):
                 gaps[opset] += count
     expanded = {name for node in plan.nodes if node.kind == "expanded" for name in node.origin}

@@ -30,7 +30,8 @@ def expand_function(writer: "Writer", call: Call) -> list[Term]:
 
 def typed_attributes(schema: onnx.defs.OpSchema, values: Mapping[str, Any]) -> dict[str, ir.Attr]:
     require(values.keys() <= schema.attributes.keys(), "it has an attribute that its schema lacks")
-    kinds = {name: ir.AttributeType(schema.attributes[name].type.value) for name in values}
+    declared: Mapping[str, Any] = schema.attributes
+    kinds = {name: ir.AttributeType(int(declared[name].type)) for name in values}
     return {name: ir.Attr(name, kinds[name], value) for name, value in values.items()}
 
 

@@ -60,6 +60,11 @@ def test_a_decomposition_is_decomposed_in_its_turn(tmp_path):
     assert "Softplus" not in ops(onnx.load(fix.written[0]))
 
 
+def test_a_new_op_is_decomposed_at_an_opset_where_its_parts_have_kernels(tmp_path):
+    text = "g (float[1,2,3,4] x) => (float[1,2,3,4] y) { y = Attention(x, x, x) }"
+    assert cured(tmp_path, text, 23, ep="dml")[0].after.opset < 23
+
+
 def test_a_declined_attribute_is_written_another_way(tmp_path):
     text = """g (float[1,1,3,3] x, float[1,1,2,2] w) => (float[1,1,5,5] y) {
         r = Relu(x)  c = ConvTranspose <strides = [2, 2], pads = [0, 0, 1, 1]> (r, w)  y = Neg(c) }"""
