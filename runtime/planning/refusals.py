@@ -14,7 +14,9 @@ from workbench.runtime.providers.tables.table import Release
 from workbench.runtime.providers.type_names import type_name
 from workbench.runtime.records.plan import Finding, Reason
 from workbench.runtime.records.target import Target
+from workbench.runtime.rewrites.matching import operand
 from workbench.runtime.rewrites.working_graph import WorkingGraph
+from workbench.runtime.shapes.values import rank
 from workbench.runtime.wording import counted, listed
 
 
@@ -114,13 +116,17 @@ def _node_refusal(graph: WorkingGraph, release: Release, node: ir.Node) -> Findi
     if schema.deprecated:
         return refusal("invalid_graph", f"{name} is deprecated at opset {opset}.", [node])
     if dangling := [value.name or "" for value in node.inputs if value and _is_dangling(value)]:
-        return refusal("invalid_graph", f"A {name} node reads {listed(dangling)}, which nothing produces.", [node])
+        return refusal(
+            "invalid_graph", f"Invalid {name} node: it reads {listed(dangling)}, which nothing produces.", [node]
+        )
     for parameter, value in zip(schema.inputs, node.inputs, strict=False):
         given = value and type_name(value.type)
         if given and given not in schema.types.get(parameter.type, (given,)):
             return refusal(
                 "invalid_graph", f"At opset {opset}, {name} does not allow {given} as {parameter.name}.", [node]
             )
+    if node.op_type in ("ArgMax", "ArgMin") and rank(operand(node, 0)) == 0:  # Not every onnx checks this.
+        return refusal("invalid_graph", f"A {name} node reads a scalar, which has no axis.", [node])
     if problem := graph.inference.problems.get(node):
-        return refusal("invalid_graph", f"A {name} node is invalid: {problem}.", [node])
+        return refusal("invalid_graph", f"Invalid {name} node: {problem}.", [node])
     return None

@@ -35,7 +35,7 @@ _READS_LATER_VALUES = re.compile(
 # The installed onnx checks more than the one inside any ORT release. These ops' shape checks are in all of them.
 _ALWAYS_CHECKED = re.compile(
     "Add|Sub|Mul|Div|Pow|Where|Equal|Less|Greater|And|Or|Sum|Min|Max|MatMul|Concat|Transpose|Reshape|Expand|Squeeze"
-    "|Unsqueeze|Split|Gather|Flatten|Softmax|Gemm|Reduce.*|ArgMax|ArgMin"
+    "|Unsqueeze|Split|Gather|Flatten|Softmax|Gemm|Reduce.*"
 )
 
 

@@ -101,12 +101,12 @@ class QnnProvider(ExecutionProvider):
         return [nodes for nodes in found if len(nodes) > 1 or not (is_quantize(nodes[0]) or is_dequantize(nodes[0]))]
 
     def _take(self, nodes: Sequence[ir.Node]) -> None:
+        self._partition_count += 1
         for node in (*nodes, *(inner for owner in nodes for inner in inner_nodes(owner))):
             noted = notes(node)
             noted.ep, noted.partition = self.name, self._partition_count
             if noted.kind == "layout" and not noted.origin:
                 noted.reason = LAYOUT
-        self._partition_count += 1
 
     def _record(self, survey: Survey) -> None:
         history = self.graph.history

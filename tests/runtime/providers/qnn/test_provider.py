@@ -12,7 +12,7 @@ SPLIT = "g (float[4] x) => (float[4] y) { a = Relu(x)  [cosh] b = Cosh(a)  c = S
 def test_a_refused_node_splits_the_graph_and_a_partition_need_not_be_connected():
     plan = plan_checked(SPLIT, ep="qnn")
 
-    assert {node.op: node.partition for node in plan.nodes} == {"Relu": 0, "Sigmoid": 0, "Cosh": None, "Add": 1}
+    assert {node.op: node.partition for node in plan.nodes} == {"Relu": 1, "Sigmoid": 1, "Cosh": None, "Add": 2}
     assert [(finding.code, finding.nodes) for finding in plan.findings] == [("no_kernel", ("cosh",))]
     assert "onnxruntime-qnn 2.7.0" in plan.caveats[0]
     assert "Snapdragon X Elite" in plan.caveats[0]
@@ -114,7 +114,7 @@ def test_a_simple_if_goes_to_qnn_with_its_branches():
                        else_branch = e() => (float[4] b) { b = Abs(x) }>
         }"""
 
-    assert {(node.ep, node.partition) for node in plan_checked(text, ep="qnn").nodes} == {("qnn", 0)}
+    assert {(node.ep, node.partition) for node in plan_checked(text, ep="qnn").nodes} == {("qnn", 1)}
 
     (finding,) = plan_text(text.replace("Abs", "Erf"), ep="qnn").findings
     assert "the Erf in a branch" in finding.text
@@ -155,4 +155,4 @@ def test_a_whole_transformer_and_cnn_run_in_one_partition_with_the_cpus_results(
 
         plan = plan_proto_checked(proto, ep="qnn", dims=dims)
 
-        assert {(node.ep, node.partition) for node in plan.nodes} == {("qnn", 0)}
+        assert {(node.ep, node.partition) for node in plan.nodes} == {("qnn", 1)}
