@@ -6,19 +6,15 @@ import zlib
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.engine.seeding import seed_random_ops
 from workbench.runtime.model.weights import MappedTensor, is_absent, replace_tensors
-from workbench.runtime.ops.registry import find_op
 from workbench.runtime.shapes.values import Array
 
 
 def repeatable(model: ir.Model, seed: int) -> ir.Model:
     """Random ops are seeded, and seeded stand-ins take the place of absent weights."""
     copy = model.clone()
-    for graph in (copy.graph, *(function.graph for function in copy.functions.values())):
-        for node in graph.all_nodes():
-            if (op := find_op(node, copy.opset_imports)) and op.random and "seed" not in node.attributes:
-                is_dropout = node.op_type.endswith("Dropout")
-                node.attributes["seed"] = ir.AttrInt64("seed", seed) if is_dropout else ir.AttrFloat32("seed", seed)
+    seed_random_ops(copy, seed)
 
     def present(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         if not (isinstance(tensor, MappedTensor) and is_absent(tensor)):

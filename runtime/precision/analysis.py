@@ -15,13 +15,13 @@ from workbench.runtime.precision.blame import first_harmful, nodes_to_keep
 from workbench.runtime.precision.conversion import Converter, float32_twin, parse_dtype
 from workbench.runtime.precision.measuring import SAFE_ERROR, Traces, verdict_for
 from workbench.runtime.precision.preview import plan_changes
-from workbench.runtime.precision.retyping import largest_finite
+from workbench.runtime.precision.retyping import Retyping, largest_finite
 from workbench.runtime.precision.trials import Trials
 from workbench.runtime.progress import Progress, no_progress
 from workbench.runtime.records.plan import Plan
 from workbench.runtime.records.precision import NodePrecision, OutputError, Precision
 from workbench.runtime.records.target import Target
-from workbench.runtime.wording import counted
+from workbench.runtime.wording import counted, listed
 
 
 def analyze_precision(
@@ -37,6 +37,7 @@ def analyze_precision(
     converter = Converter(model, parse_dtype(dtype))
     name = converter.dtype.numpy().name
     converted = converter.convert()
+    rounding = converter.convert(standard=False).retyping
     own = make_plan(model, target, progress).plan
     other = float32_twin(converter.base) if converter.already_converted else converted.model
     other_plan = make_plan(replace(model, ir=other), target, progress).plan
@@ -47,7 +48,7 @@ def analyze_precision(
     found = Traces()
     errors = trials.output_errors((), found)
     error = trials.error(())
-    caveats = tuple(_caveats(converter, trials, own, other_plan))
+    caveats = tuple(_caveats(converter, rounding, trials, own, other_plan))
     first, keep = None, []
     if error > SAFE_ERROR:
         trials.stage = "Looking for the first harmful node"
@@ -65,7 +66,7 @@ def analyze_precision(
         error=_finite(error),
         error_with_kept=_finite(trials.error(converter.nodes_of(set(kept_sources)))) if keep else None,
         outputs=tuple(OutputError(output, _finite(value)) for output, value in errors.items()),
-        clamps=tuple(converter.convert(standard=False).retyping.clamps()),
+        clamps=tuple(rounding.clamps()),
         casts_added=len(converted.retyping.casts),
         changes=changes.counts,
         fall_back=changes.fall_back,
@@ -127,11 +128,16 @@ def _harm(node: NodePrecision | None, limit: float) -> str:
     return f" ({node.op}), whose rounding grows in the nodes after it"
 
 
-def _caveats(converter: Converter, trials: Trials, own: Plan, other: Plan) -> Iterator[str]:
+def _caveats(converter: Converter, rounding: Retyping, trials: Trials, own: Plan, other: Plan) -> Iterator[str]:
     if not converter.nodes:
         yield "No node of this model computes in a float type that could be converted."
     if converter.already_converted:
         yield "The model is already in this type, so it is held against its float32 twin."
+    if vanishing := rounding.vanishing_scalars():
+        yield (
+            f"Too small for this type, and so rounded to zero: {listed(vanishing, 2)}. An epsilon of zero guards no"
+            " division, and stops ORT fusing its normalization; `workbench fix --dtype` raises it instead."
+        )
     if trials.failure:
         yield f"The converted model stopped before its end. {trials.failure}"
     if held := converter.nodes_the_opset_holds_back():

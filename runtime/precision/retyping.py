@@ -55,6 +55,11 @@ class Retyping:
                 found.append(Clamp(name, beyond.size, float(beyond.max()), limit))
         return found
 
+    def vanishing_scalars(self) -> list[str]:
+        """Single values, such as an epsilon, that round to zero."""
+        scalars = {name: tensor.numpy() for name, tensor in self.constants.items() if tensor.size == 1}
+        return [name for name, value in scalars.items() if 0 < abs(value) < 1 and not value.astype(self._new.numpy())]
+
     def _twin(self, value: ir.Value) -> ir.Value:
         """The value in the other of the two types."""
         if value not in self._twins:

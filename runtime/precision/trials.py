@@ -9,8 +9,8 @@ import onnx_ir as ir
 from workbench.runtime.devices.device import Device
 from workbench.runtime.engine.engine import Engine
 from workbench.runtime.engine.program import map_arrays
+from workbench.runtime.engine.seeding import seed_random_ops
 from workbench.runtime.errors import RunError
-from workbench.runtime.ops.registry import find_op
 from workbench.runtime.precision.conversion import Converter, float32_twin
 from workbench.runtime.precision.measuring import SAFE_ERROR, Traces, output_error
 from workbench.runtime.progress import Progress
@@ -52,21 +52,12 @@ class Trials:
         return self.error(keep) <= SAFE_ERROR
 
     def _run(self, model: ir.Model, values: Mapping[str, Any], traces: Traces | None) -> dict[str, Any]:
-        _seed_random_ops(model)
+        seed_random_ops(model)
         engine = Engine(model, self._device, max_trips=self._max_trips)
         # An observed run merges no steps, so that every tensor is really rounded to its type.
         observe = traces.observe if traces is not None else lambda name, value: None
         stage = f"{self.stage}, run {len(self._errors) + 1}" if self._errors else self.stage
         return engine.run(values, observe, lambda _, fraction: self._progress(stage, fraction))
-
-
-def _seed_random_ops(model: ir.Model) -> None:
-    """Every run must draw the same numbers."""
-    random = [node for node in model.graph.all_nodes() if (op := find_op(node, model.opset_imports)) and op.random]
-    for seed, node in enumerate(random):
-        if "seed" not in node.attributes:
-            dropout = node.op_type.endswith("Dropout")
-            node.attributes["seed"] = ir.AttrInt64("seed", seed) if dropout else ir.AttrFloat32("seed", seed)
 
 
 def _widened(array: Any) -> Any:

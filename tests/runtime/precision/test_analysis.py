@@ -106,3 +106,11 @@ def test_the_preview_shows_a_placement_that_is_lost():
     result = analyze_precision(model, make_target(ort="1.20"), open_device("cpu"), prepare_inputs(model))
     assert (result.fall_back, result.casts_added) == (("sample",), 3)
     assert {change.what: (change.before, change.after) for change in result.changes}["nodes that fall back"] == (0, 1)
+
+
+def test_an_epsilon_that_rounds_to_zero_is_pointed_out():
+    text = """g (float[4] x) => (float[4] y) <float epsilon = {1e-12}> {
+        p = Mul (x, x) [guard] s = Add (p, epsilon) r = Sqrt (s) y = Div (x, r) }"""
+    result = analyze(text, x=np.float32([0, 1, 2, 3]))
+    assert (result.verdict, result.first_harmful) == ("broken", "guard")
+    assert "rounded to zero: epsilon" in result.caveats[0]
