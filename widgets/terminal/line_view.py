@@ -35,12 +35,15 @@ class LineView(ScrollView):
     def __init__(self) -> None:
         super().__init__()
         self.line_width = 0
+        self._fitted_size = Size()
         self._tone_styles: dict[tuple[Tone, bool, bool], Style] = {}
 
     def on_resize(self) -> None:
-        self.line_width = self.scrollable_content_region.width
-        self.fit_to_size()
-        self.refresh()
+        # Textual also sends this each time a hidden widget comes back.
+        if (size := self.scrollable_content_region.size) != self._fitted_size:
+            self._fitted_size, self.line_width = size, size.width
+            self.fit_to_size()
+            self.refresh()
 
     def fit_to_size(self) -> None:
         """Called when the widget has its first size, or a new one."""

@@ -31,7 +31,7 @@ class SheetView(LineView, can_focus=True):
         return "\n".join("".join(phrase.text for phrase in line.phrases).rstrip() for line in self._lines)
 
     def show(self, sheet: Sheet, keep_position: bool = False) -> None:
-        before = [self._line_at(y) for y in range(self.size.height)]
+        before = [self._line_at(y) for y in range(self._fitted_size.height)]
         self.sheet = sheet
         self._typeset()
         top = min(self.scroll_offset.y, self.max_scroll_y) if keep_position else 0
@@ -45,7 +45,7 @@ class SheetView(LineView, can_focus=True):
 
     def _typeset(self) -> None:
         self._lines = typeset(self.sheet, self.line_width - 1) if self.line_width > 1 else []
-        if self.size.height < min(ROOMY_HEIGHT, len(self._lines)) and not self.styles.is_auto_height:
+        if self._fitted_size.height < min(ROOMY_HEIGHT, len(self._lines)) and not self.styles.is_auto_height:
             self._lines = [line for line in self._lines if line.phrases]
         self.set_line_count(len(self._lines))
 

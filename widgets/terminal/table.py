@@ -50,9 +50,6 @@ class Table(LineView, Generic[Item], can_focus=True):
         Binding("enter", "select"),
     ]
 
-    class Highlighted(Message):
-        """The cursor is on another row, or the rows have changed."""
-
     class Selected(Message):
         """Enter, or a double click."""
 
@@ -64,6 +61,8 @@ class Table(LineView, Generic[Item], can_focus=True):
         super().__init__()
         self.items: Sequence[Item] = ()
         self.cursor = 0
+        self.row_changed: Callable[[], None] = lambda: None
+        """Called when the cursor is on another row. What a message set off would be drawn two frames later."""
         self._columns: Sequence[Column[Item]] = ()
         self._when_empty = ""
         self._fitted: dict[int, list[tuple[Column[Item], int]]] = {}
@@ -75,7 +74,7 @@ class Table(LineView, Generic[Item], can_focus=True):
 
     @property
     def _page(self) -> int:
-        return max(self.scrollable_content_region.height - 1, 1)
+        return max(self._fitted_size.height - 1, 1)
 
     def show(
         self, columns: Sequence[Column[Item]], items: Sequence[Item], cursor: int = 0, when_empty: str = ""
@@ -88,7 +87,7 @@ class Table(LineView, Generic[Item], can_focus=True):
         self.set_line_count(len(items) + 1)
         self._scroll(self.cursor - min(max(height, 0), self._page - 1))
         self.refresh()
-        self.post_message(self.Highlighted())
+        self.row_changed()
 
     def move_to(self, row: int) -> None:
         row = max(min(row, len(self.items) - 1), 0)
@@ -96,7 +95,7 @@ class Table(LineView, Generic[Item], can_focus=True):
             self.refresh_line(self.cursor + 1)
             self.cursor = row
             self.refresh_line(row + 1)
-            self.post_message(self.Highlighted())
+            self.row_changed()
         self._follow_cursor()
 
     def _follow_cursor(self) -> None:

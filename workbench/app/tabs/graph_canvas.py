@@ -4,8 +4,6 @@ import threading
 from dataclasses import dataclass, replace
 from functools import partial
 
-from textual import on
-
 from workbench.app.document import Document, summarize_weights
 from workbench.app.jobs import in_background, spawn
 from workbench.app.tabs.tab import BaseTab
@@ -124,8 +122,8 @@ class GraphCanvas(BaseTab):
             self.drawn.index, self.drawn.graph, self.row, self.document.statistics(self.drawn.view.planned)
         )
 
-    @on(Table.Highlighted)
-    def _note_place(self) -> None:
+    def row_changed(self) -> None:
+        super().row_changed()
         if self.table.cursor != self._row_shown:
             self._row_shown, self._has_moved = self.table.cursor, True
             self.place = place_of(self.node) if self.node else self._beside_model_end()

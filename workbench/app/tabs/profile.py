@@ -76,8 +76,8 @@ class ProfileTab(BaseTab):
             return describe_node(self.index, node, self.document.statistics(planned=True))
         return [Paragraph(step.op, "strong"), *describe_step(self.index, step)]
 
-    @on(Table.Highlighted)
-    def _pick_out(self) -> None:
+    def row_changed(self) -> None:
+        super().row_changed()
         self.timeline.pick_out(Schedule(self.table.current.value.steps if self.table.current else ()))
 
     @on(Table.Selected)

@@ -48,6 +48,7 @@ class BaseTab(Vertical):
         self.document = workspace.document
         self.details = SheetView()
         self._table = table
+        table.row_changed = self.row_changed
         self._summary = Static(classes="summary")
         self._filled_from: Plan | Profile | None = None
 
@@ -100,8 +101,7 @@ class BaseTab(Vertical):
     def when_empty(self, text: str) -> str:
         return "Not planned yet." if self.document.is_pending else text
 
-    @on(Table.Highlighted)
-    def _show_details(self) -> None:
+    def row_changed(self) -> None:
         self.details.show(self.describe())
 
     @on(SheetView.Followed)
