@@ -22,7 +22,7 @@ class KernelProvider(ExecutionProvider):
     def failure(self, node: ir.Node) -> str | None:
         """Why the kernel of a node that it took cannot be created."""
         if is_op(node, "MaxPool", "AveragePool", "LpPool") and not pads_fit_kernel(node, attribute(node, "pads", [])):
-            return f"A {node.op_type} kernel cannot be created with pads as large as its window."
+            return f"The {node.op_type} kernel cannot be created with pads as large as its window."
         return None
 
     def wanted(self, body: ir.Graph) -> Collection[ir.Node]:
