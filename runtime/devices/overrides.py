@@ -57,9 +57,6 @@ class GraphView(Protocol):
     def sole_consumer(self, value: ir.Value) -> ir.Node | None:
         """The value's only reader, if it is free to join this step and the value need not exist afterwards."""
 
-    def sole_producer(self, value: ir.Value | None) -> ir.Node | None:
-        """The producer of a value that has one reader, if it is free to join this step."""
-
     def can_overwrite(self, value: ir.Value | None) -> bool:
         """Whether the value's one reader may reuse its memory."""
 

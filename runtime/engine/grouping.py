@@ -77,12 +77,6 @@ class Grouping:
         readers = self._readers[value]
         return readers[0] if len(readers) == 1 and value not in self._outputs and self._can_join(readers[0]) else None
 
-    def sole_producer(self, value: ir.Value | None) -> ir.Node | None:
-        if value is None or value in self._outputs or len(self._readers[value]) != 1 or self.is_constant(value):
-            return None
-        producer = value.producer()
-        return producer if producer is not None and self._can_join(producer) else None
-
     def can_overwrite(self, value: ir.Value | None) -> bool:
         while value is not None and not self._observed and value not in self._outputs:
             producer = value.producer()
