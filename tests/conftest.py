@@ -1,10 +1,14 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from workbench.cli.main import run
 from workbench.sample_models.catalog import SAMPLES
+
+# The suite tests what a plain install runs. The tests of the compiled loops ask for them.
+os.environ["WORKBENCH_NUMBA"] = "0"
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Choose the device to run on."""
 
 import ctypes
+import os
 import sys
 
 from workbench.runtime.devices.cpu.device import CpuDevice
@@ -17,17 +18,19 @@ def open_device(choice: str = "auto", threads: int | None = None, tf32: bool = F
     if choice not in DEVICE_CHOICES:
         raise DeviceError(f"Unknown device {choice!r}. Choose one of {', '.join(DEVICE_CHOICES)}.")
     host = CpuDevice(threads)
-    if choice == "cpu":
-        return host
-    try:
-        device = _open_gpu(tf32)
-    except DeviceError as error:
-        if choice == "cuda":
-            raise
-        host.note = str(error)
-        return host
-    device.host = host
-    return device
+    if choice != "cpu":
+        try:
+            device = _open_gpu(tf32)
+        except DeviceError as error:
+            if choice == "cuda":
+                raise
+            host.note = str(error)
+        else:
+            device.host = host
+            return device
+    if os.environ.get("WORKBENCH_NUMBA") != "0":
+        host.use_numba()
+    return host
 
 
 def _open_gpu(tf32: bool) -> Device:

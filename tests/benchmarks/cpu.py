@@ -1,4 +1,4 @@
-"""The NumPy engine against ONNX Runtime's CPU provider. Prints the table in docs/profiling.md.
+"""The NumPy engine against ONNX Runtime's CPU provider. Prints the tables in docs/profiling.md.
 
     python -m tests.benchmarks.cpu [MODEL.onnx ...]
 
@@ -65,11 +65,14 @@ def ort_runner(path, values, threads):
     return lambda: session.run(None, values)
 
 
-def engine_runner(path, values, threads):
-    from workbench.runtime.devices.selection import open_device
+def engine_runner(path, values, threads, numba=False):
+    from workbench.runtime.devices.cpu.device import CpuDevice
     from workbench.runtime.engine.engine import Engine
 
-    engine = Engine(planned_for_cpu(path).graph, open_device("cpu", threads))
+    device = CpuDevice(threads)
+    if numba:
+        device.use_numba()
+    engine = Engine(planned_for_cpu(path).graph, device)
     return lambda: list(engine.run(values).values())
 
 
@@ -125,8 +128,15 @@ def in_new_process(function, *arguments):
         return pool.apply(function, arguments)
 
 
-def row(case):
-    values, runners = inputs_for(case).values, (engine_runner, ort_runner)
+def print_table(title, cases, numba):
+    print(f"| {title} | 1 thread, ms | 2 threads, ms | Peak memory, MB | Error |\n|---|---|---|---|---|")
+    for case in cases:
+        print(row(case, numba), flush=True)
+    print()
+
+
+def row(case, numba):
+    values, runners = inputs_for(case).values, (functools.partial(engine_runner, numba=numba), ort_runner)
     cells = [case.label]
     for threads in (1, 2):
         ours, theirs = (make(case.path, values, threads) for make in runners)
@@ -161,16 +171,18 @@ def profiling_overhead(case):
 def main():
     import onnxruntime
 
+    from workbench.runtime.devices.cpu.loops import load_numba_loops
+
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", type=Path, help="more models to compare")
     extra = [Case(path.name, path) for path in parser.parse_args().models]
-    print("| Model | 1 thread, ms | 2 threads, ms | Peak memory, MB | Error |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         cases = standard_cases(Path(folder))
-        for case in cases + extra:
-            print(row(case), flush=True)
+        print_table("NumPy alone", cases + extra, numba=False)
+        if load_numba_loops():
+            print_table("With numba", cases + extra, numba=True)
     overhead, processor = profiling_overhead(cases[0])
-    print(f"\nEach cell is engine / ONNX Runtime. Profiling changes MiniLM's run time by {overhead:+.1%}.")
+    print(f"Each cell is engine / ONNX Runtime. Profiling changes MiniLM's run time by {overhead:+.1%}.")
     print(f"{processor}, {multiprocessing.cpu_count()} cores; NumPy {np.__version__}; ORT {onnxruntime.__version__}.")
 
 

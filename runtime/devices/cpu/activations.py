@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.devices.cpu.loops import has_twin
 from workbench.runtime.devices.cpu.tuning import BLOCK, optional_inputs
 from workbench.runtime.devices.overrides import GraphView
 from workbench.runtime.ops.registry import MICROSOFT, Array
@@ -20,9 +21,17 @@ _ZEROS = np.zeros(BLOCK, np.float32)
 
 # Gelu is x / (1 + exp(-x g(x^2))). This continued fraction is a minimax fit of g, which leaves Gelu within 2e-7:
 # g(s) = a + b s + c / (s + d + e / (s + f)). It takes half the passes of a polynomial as close.
-_A, _B, _C, _D, _E, _F = np.array([2.48915392, 0.0345107257, -9.22533387, -6.80342756, 524.75985, 30.6343801], "f")
+GELU_FIT = np.array([2.48915392, 0.0345107257, -9.22533387, -6.80342756, 524.75985, 30.6343801], np.float32)
+_A, _B, _C, _D, _E, _F = GELU_FIT
 
 
+@has_twin
+def exponentiate(values: Array) -> None:
+    """In place, on one axis."""
+    np.exp(values, values)
+
+
+@has_twin
 def gelu(x: Array, out: Array) -> None:
     square = np.multiply(x, x)
     gate = np.add(square, _F)
@@ -56,7 +65,7 @@ def sigmoid(x: Array, out: Array) -> None:
 
 def _gated(x: Array, exponent: Array, out: Array) -> None:
     """x / (1 + exp(exponent)). NumPy's exp takes half the time of its tanh."""
-    np.exp(exponent, exponent)
+    exponentiate(exponent)
     exponent += _ONE
     np.divide(x, exponent, out)
 
@@ -90,6 +99,24 @@ def activate(activation: Activation, x: Array, out: Array) -> None:
     x, out = x.reshape(-1), out.reshape(-1)
     for start in range(0, x.size, BLOCK):
         activation(x[start : start + BLOCK], out[start : start + BLOCK])
+
+
+@has_twin
+def add_and_activate(values: Array, line: Array, activation: Activation | None) -> None:
+    """In place, on one axis. `line` is a bias for each channel, repeated, and `values` holds whole pixels."""
+    extra = values.size % line.size
+    head, rows = values[:extra], values[extra:].reshape(-1, line.size)
+    head += line[:extra]
+    rows += line
+    if activation:
+        activate(activation, values, values)
+
+
+def clip_bounds(activation: Activation | None) -> tuple[float, float] | None:
+    """The bounds of an activation that does nothing but clip."""
+    if not isinstance(activation, functools.partial) or activation.func not in (relu, clip):
+        return None
+    return activation.keywords.get("low", 0.0), activation.keywords.get("high", math.inf)
 
 
 _BY_OP: dict[str, tuple[Callable[..., object], dict[str, float]]] = {

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.devices.cpu.activations import Activation, activate, activation_of, named_activation
+from workbench.runtime.devices.cpu.activations import (
+    Activation,
+    activate,
+    activation_of,
+    add_and_activate,
+    named_activation,
+)
 from workbench.runtime.devices.cpu.filters import Depthwise, Im2col
 from workbench.runtime.devices.cpu.images import from_image, to_image, window_maker
 from workbench.runtime.devices.cpu.tuning import FLOAT32, float_constant, optional_inputs, override, tuned
@@ -14,6 +20,9 @@ from workbench.runtime.devices.cpu.winograd import Winograd, best_tile
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import MICROSOFT, Array, attribute_values
 from workbench.runtime.ops.windows import Window
+
+_BIAS_LINE = 8192
+"""Elements. NumPy copies a shorter operand into a buffer of this size before it broadcasts it."""
 
 
 class Convolution:
@@ -44,14 +53,12 @@ class Convolution:
     def __call__(self, x: Array, bias: Array | None = None, activation: Activation | None = None) -> Array:
         window = self._window_for(x.shape[2:])
         out = np.empty((len(x), *window.output, self._maps), FLOAT32)
-        # NumPy adds one long row quicker than many short ones.
-        line = None if bias is None else np.full(out.shape[2:], bias).ravel()
+        line = None if bias is None else np.full((-(-_BIAS_LINE // self._maps), self._maps), bias).ravel()
 
         def finish(band: Array) -> None:
             if line is not None:
-                rows = band.reshape(-1, self._maps if band.size % line.size else line.size)
-                rows += line[: rows.shape[1]]
-            if activation:
+                add_and_activate(band.reshape(-1), line, activation)
+            elif activation:
                 activate(activation, band, band)
 
         self._algorithm(window, len(x))(to_image(x), window, out, finish)

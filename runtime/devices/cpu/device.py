@@ -7,6 +7,7 @@ import tracemalloc
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,11 @@ from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its ov
     pooling,
     quantized,
     softmax,
+    transposed_convolution,
     views,
 )
 from workbench.runtime.devices.cpu.ceilings import measure_ceilings
+from workbench.runtime.devices.cpu.loops import load_numba_loops, using_loops
 from workbench.runtime.devices.cpu.tuning import OVERRIDES
 from workbench.runtime.devices.cpu.workers import using_threads
 from workbench.runtime.devices.device import Device, PeakMemory
@@ -55,8 +58,15 @@ class CpuDevice(Device):
         self.name = _processor_name()
         self.description = f"NumPy, {counted(self.threads, 'thread')}"
         self._ceilings: Ceilings | None = None
+        self._loops: ModuleType | None = None
         # glibc maps large blocks afresh, at a page fault every 4 KB, until it has seen one as large freed.
         np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
+
+    def use_numba(self) -> None:
+        """Switch to the compiled loops, if they can be loaded."""
+        self._loops = load_numba_loops()
+        if self._loops:
+            self.description = f"NumPy and numba, {counted(self.threads, 'thread')}"
 
     def prepare(self, node: ir.Node, graph: GraphView) -> Prepared | None:
         prepared = OVERRIDES.prepare(node, graph)
@@ -79,7 +89,7 @@ class CpuDevice(Device):
     @contextmanager
     def active(self) -> Iterator[None]:
         # Overflow and NaN are a model's results, not the engine's faults.
-        with _blas().limit(limits=1), using_threads(self.threads), np.errstate(all="ignore"):
+        with _blas().limit(limits=1), using_threads(self.threads), using_loops(self._loops), np.errstate(all="ignore"):
             yield
 
     def to_device(self, array: Array) -> Array:

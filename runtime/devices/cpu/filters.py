@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from workbench.runtime.devices.cpu.images import Band, bands, patches
+from workbench.runtime.devices.cpu.loops import has_twin
 from workbench.runtime.devices.cpu.tuning import BLOCK
 from workbench.runtime.devices.cpu.workers import for_each, for_each_band, product
 from workbench.runtime.ops.registry import Array
@@ -14,6 +15,8 @@ from workbench.runtime.ops.windows import Window
 
 Finish: TypeAlias = Callable[[Array], None]
 """Adds the bias to a contiguous, channels-last band and activates it, in place."""
+BandFilter: TypeAlias = Callable[[Array, slice, Array], None]
+"""From an image and some output rows, fills the contiguous band of those rows."""
 
 _BAND = 4 * BLOCK
 """Elements of unfolded input and of output together."""
@@ -64,7 +67,7 @@ def _unfolded(seen: Array) -> Array:
 
 
 class Depthwise:
-    """One filter for each channel. `einsum` multiplies and adds in one pass, where ufuncs would take two."""
+    """One filter for each channel."""
 
     def __init__(self, weights: Array) -> None:
         self._taps = np.ascontiguousarray(weights[:, 0].transpose(1, 2, 0))
@@ -75,17 +78,30 @@ class Depthwise:
 
     def __call__(self, image: Array, window: Window, out: Array, finish: Finish) -> None:
         batch, height, width, channels = out.shape
-        # With the taps repeated along a row, the inner loop runs over the whole row and not over one pixel.
-        taps = np.tile(self._taps, width)
+        filter_band = depthwise_filter(self._taps, window)
 
         def convolve(place: Band) -> None:
             images, rows = place
-            seen, band = patches(image[images], window, rows), out[images, rows]
-            if window.strides[1] > 1 and channels >= _LONG_PIXEL:
-                np.einsum("nhwijc,ijc->nhwc", seen, self._taps, out=band)
-            else:
-                lines = seen.transpose(0, 1, 3, 4, 2, 5).reshape(*band.shape[:2], *window.kernel, -1)
-                np.einsum("nhijx,ijx->nhx", lines, taps, out=band.reshape(*band.shape[:2], -1))
-            finish(band)
+            filter_band(image[images], rows, out[images, rows])
+            finish(out[images, rows])
 
         for_each(bands(batch, height, _BAND // (width * channels * math.prod(window.strides)) + 2), convolve)
+
+
+@has_twin
+def depthwise_filter(taps: Array, window: Window) -> BandFilter:
+    """`einsum` multiplies and adds in one pass, where ufuncs would take two."""
+
+    def by_pixel(image: Array, rows: slice, out: Array) -> None:
+        np.einsum("nhwijc,ijc->nhwc", patches(image, window, rows), taps, out=out)
+
+    if window.strides[1] > 1 and taps.shape[2] >= _LONG_PIXEL:
+        return by_pixel
+    # With the taps repeated along a row, the inner loop runs over the whole row and not over one pixel.
+    repeated = np.tile(taps, window.output[1])
+
+    def by_row(image: Array, rows: slice, out: Array) -> None:
+        lines = patches(image, window, rows).transpose(0, 1, 3, 4, 2, 5).reshape(*out.shape[:2], *repeated.shape)
+        np.einsum("nhijx,ijx->nhx", lines, repeated, out=out.reshape(*out.shape[:2], -1))
+
+    return by_row

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from workbench.runtime.devices.cpu.tuning import spans
+from workbench.runtime.devices.cpu.workers import shares
 from workbench.runtime.ops.registry import Array
 from workbench.runtime.ops.windows import Window, slide
 
@@ -43,8 +43,8 @@ def window_maker(kernel: tuple[int, ...], attributes: Mapping[str, Any]) -> Call
 
 def bands(batch: int, height: int, most_rows: int) -> Iterator[Band]:
     if most_rows >= height:
-        return ((images, slice(0, height)) for images in spans(batch, most_rows // height))
-    return ((slice(index, index + 1), rows) for index in range(batch) for rows in spans(height, most_rows))
+        return ((images, slice(0, height)) for images in shares(batch, most_rows // height))
+    return ((slice(index, index + 1), rows) for index in range(batch) for rows in shares(height, most_rows))
 
 
 def cut(image: Array, top: int, left: int, height: int, width: int, fill: float = 0.0) -> Array:
@@ -73,11 +73,17 @@ def cut(image: Array, top: int, left: int, height: int, width: int, fill: float 
     return result
 
 
-def patches(image: Array, window: Window, rows: slice, fill: float = 0.0) -> Array:
+def padded_band(image: Array, window: Window, rows: slice, fill: float = 0.0) -> Array:
+    """All that the window passes over at these output rows."""
+    down, (top, _), (left, _) = window.strides[0], *window.pads
+    height = (rows.stop - rows.start - 1) * down + (window.kernel[0] - 1) * window.dilations[0] + 1
+    return cut(image, rows.start * down - top, -left, height, window.reach[1], fill)
+
+
+def patches(image: Array, window: Window, rows: slice) -> Array:
     """What the window sees at these output rows, as a view: (batch, row, column, tap row, tap column, channel)."""
     (down, across), (tall, wide), count = window.strides, window.dilations, rows.stop - rows.start
-    height = (count - 1) * down + (window.kernel[0] - 1) * tall + 1
-    band = cut(image, rows.start * down - window.pads[0][0], -window.pads[1][0], height, window.reach[1], fill)
+    band = padded_band(image, window, rows)
     batch, row, column, channel = band.strides
     return strided(
         band,

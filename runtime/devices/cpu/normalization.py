@@ -3,6 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.devices.cpu.loops import has_twin
 from workbench.runtime.devices.cpu.tuning import BLOCK, optional_inputs, override, spans, tuned
 from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
 from workbench.runtime.devices.overrides import GraphView, Prepared
@@ -61,17 +62,21 @@ def _normalized(x: Array, scale: Array, shift: Array | None, epsilon: float, cen
     width = x.shape[-1]
     rows = x.reshape(-1, width)
     out = rows if in_place and rows.flags.c_contiguous else np.empty(rows.shape, np.float32)
-    ones = np.ones(width, np.float32) if centers else None
-
-    def normalize(span: slice) -> None:
-        block, result = rows[span], out[span]
-        if ones is not None:
-            block = np.subtract(block, (block @ ones / width)[:, None], result)
-        inverse_deviation = (np.vecdot(block, block) / width + epsilon) ** -0.5
-        np.multiply(block, inverse_deviation[:, None], result)
-        result *= scale
-        if shift is not None:
-            result += shift
-
-    for_each(spans(len(rows), 2 * BLOCK // width), normalize, most_threads=ELEMENTWISE_THREADS)
+    for_each(
+        spans(len(rows), 2 * BLOCK // width),
+        lambda span: normalize_rows(rows[span], out[span], scale, shift, epsilon, centers),
+        most_threads=ELEMENTWISE_THREADS,
+    )
     return out.reshape(x.shape)
+
+
+@has_twin
+def normalize_rows(rows: Array, out: Array, scale: Array, shift: Array | None, epsilon: float, centers: bool) -> None:
+    width = len(scale)
+    if centers:
+        rows = np.subtract(rows, (rows @ np.ones(width, np.float32) / width)[:, None], out)
+    inverse_deviation = (np.vecdot(rows, rows) / width + epsilon) ** -0.5
+    np.multiply(rows, inverse_deviation[:, None], out)
+    out *= scale
+    if shift is not None:
+        out += shift

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.runtime.devices.cpu.images import Band, bands, cut, from_image, to_image, window_maker
+from workbench.runtime.devices.cpu.images import Band, bands, from_image, padded_band, to_image, window_maker
 from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, override, tuned
 from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
 from workbench.runtime.devices.overrides import GraphView, Prepared
@@ -24,19 +24,14 @@ def max_pool(node: ir.Node, graph: GraphView) -> Prepared | None:
             return None
         image, window = to_image(x), window_for(x.shape[2:])
         out = np.empty((len(x), *window.output, x.shape[1]), x.dtype)
-        (top, _), (left, _) = window.pads
-        stride, (height, width) = window.strides[0], window.reach
+        most_rows = BLOCK // (window.reach[1] * x.shape[1]) + 1
 
         def pool(place: Band) -> None:
             images, rows = place
-            count = rows.stop - rows.start
-            needed = height - (window.output[0] - count) * stride
-            band = cut(image[images], rows.start * stride - top, -left, needed, width, -np.inf)
+            band, count = padded_band(image[images], window, rows, -np.inf), rows.stop - rows.start
             out[images, rows] = _peaks(_peaks(band, window, 0, count), window, 1, window.output[1])
 
-        for_each(
-            bands(len(x), window.output[0], BLOCK // (width * x.shape[1]) + 1), pool, most_threads=ELEMENTWISE_THREADS
-        )
+        for_each(bands(len(x), window.output[0], most_rows), pool, most_threads=ELEMENTWISE_THREADS)
         return from_image(out, x.ndim)
 
     return tuned(graph, [node], node.inputs, run, "max_pool_nhwc")

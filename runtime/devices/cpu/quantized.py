@@ -13,8 +13,14 @@ from workbench.runtime.ops.arrays import as_type, on_axis, widened
 from workbench.runtime.ops.quantization import centered, dynamic_quantize_linear, round_into, spread
 from workbench.runtime.ops.registry import MICROSOFT, Array, attribute_values
 
-_EXACT_WEIGHT_SUM = 2**24 // 255
-"""The most that one output's weights may add up to in magnitude, whatever bytes they meet."""
+
+def _sums_exactly(weights: Array) -> bool:
+    """Whether each column's sums are exact, whatever centred bytes it meets.
+
+    Those span 255 steps that include zero, so no sum passes 255 times the weights of one sign.
+    """
+    one_sign = (np.abs(weights).sum(0, np.float64) + np.abs(weights.sum(0, np.float64))) / 2
+    return bool(255 * one_sign.max() <= 2**24)
 
 
 class _ByteMatrix:
@@ -22,24 +28,21 @@ class _ByteMatrix:
 
     def __init__(self, weights: Array) -> None:
         self.weights = weights
-        magnitudes, depth = np.abs(weights), len(weights)
-        while any(magnitudes[part].sum(0).max() > _EXACT_WEIGHT_SUM for part in spans(len(weights), depth)):
+        depth = len(weights)
+        while not all(_sums_exactly(weights[part]) for part in spans(len(weights), depth)):
             depth = -(-depth // 2)
         self._parts = list(spans(len(weights), depth))
 
-    def product(self, a: Array, a_zero: Array | None) -> Array:
-        """The exact sums: in float32 from one part, and in int32 from several."""
-        if a.shape[-1:] != self.weights.shape[:1]:
-            raise ValueError(f"shapes {a.shape} and {self.weights.shape} cannot be multiplied")
-        if a_zero is not None and a_zero.ndim == 1:
-            a_zero = a_zero.reshape(()) if a_zero.size == 1 else a_zero[:, None]
-        values = centered(a, a_zero)
+    def product(self, values: Array) -> Array:
+        """The exact sums for centred bytes: in float32 from one part, and in int32 from several."""
+        if values.shape[-1:] != self.weights.shape[:1]:
+            raise ValueError(f"shapes {values.shape} and {self.weights.shape} cannot be multiplied")
         if len(self._parts) == 1:
             return times(values, self.weights)
         return sum(times(values[..., part], self.weights[part]).astype(np.int32) for part in self._parts)
 
-    def scaled_product(self, a: Array, a_zero: Array | None, factor: Array, bias: Array | None) -> Array:
-        result = as_type(self.product(a, a_zero), np.float32)
+    def scaled_product(self, values: Array, factor: Array, bias: Array | None) -> Array:
+        result = as_type(self.product(values), np.float32)
         result *= factor
         if bias is not None:
             result += widened(bias)
@@ -48,6 +51,19 @@ class _ByteMatrix:
     def step(self, node: ir.Node, inputs: Sequence[ir.Value | None], run: Callable[..., Array]) -> Prepared:
         size = self.weights.nbytes
         return Prepared(run=run, nodes=[node], inputs=inputs, kernel="gemm_int8", fresh=True, packed_bytes=lambda: size)
+
+
+def _centered_rows(a: Array, zero: Array | None) -> Array:
+    if zero is not None and zero.ndim == 1:
+        zero = zero.reshape(()) if zero.size == 1 else zero[:, None]
+    return centered(a, zero)
+
+
+def _dynamically_quantized(a: Array) -> tuple[Array, Array]:
+    """DynamicQuantizeLinear's values, centred, and its scale. They are never turned into bytes and back."""
+    _, scale, zero = dynamic_quantize_linear(np, np.array([a.min(initial=0), a.max(initial=0)]))
+    steps = a / scale
+    return np.rint(steps, steps).clip(-float(zero), 255 - float(zero), steps), scale
 
 
 def _centered_weights(graph: GraphView, value: ir.Value | None, zero: ir.Value | None, axis: int) -> Array | None:
@@ -69,7 +85,9 @@ def matmul_integer(node: ir.Node, graph: GraphView) -> Prepared | None:
     a, b, a_zero, b_zero = optional_inputs(node, 4)
     if (matrix := _matrix(graph, b, b_zero)) is None:
         return None
-    return matrix.step(node, [a, a_zero], lambda a, a_zero: as_type(matrix.product(a, a_zero), np.int32))
+    return matrix.step(
+        node, [a, a_zero], lambda a, a_zero: as_type(matrix.product(_centered_rows(a, a_zero)), np.int32)
+    )
 
 
 @override("MatMulIntegerToFloat", domain=MICROSOFT)
@@ -79,7 +97,8 @@ def matmul_integer_to_float(node: ir.Node, graph: GraphView) -> Prepared | None:
         return None
 
     def run(a: Array, a_scale: Array, b_scale: Array, a_zero: Array | None, bias: Array | None) -> Array:
-        return as_type(matrix.scaled_product(a, a_zero, widened(a_scale) * widened(b_scale), bias), a_scale.dtype)
+        factor = widened(a_scale) * widened(b_scale)
+        return as_type(matrix.scaled_product(_centered_rows(a, a_zero), factor, bias), a_scale.dtype)
 
     return matrix.step(node, [a, a_scale, b_scale, a_zero, bias], run)
 
@@ -91,8 +110,8 @@ def dynamic_quantize_matmul(node: ir.Node, graph: GraphView) -> Prepared | None:
         return None
 
     def run(a: Array, b_scale: Array, bias: Array | None) -> Array:
-        quantized, a_scale, a_zero = dynamic_quantize_linear(np, widened(a))
-        return as_type(matrix.scaled_product(quantized, a_zero, a_scale * widened(b_scale), bias), a.dtype)
+        values, a_scale = _dynamically_quantized(widened(a))
+        return as_type(matrix.scaled_product(values, a_scale * widened(b_scale), bias), a.dtype)
 
     return matrix.step(node, [a, b_scale, bias], run)
 
@@ -104,7 +123,7 @@ def qlinear_conv(node: ir.Node, graph: GraphView) -> Prepared | None:
     weights = _centered_weights(graph, weight, weight_zero, axis=0)
     if weights is None or not Convolution.takes(weights, attributes):
         return None
-    if np.abs(weights).reshape(len(weights), -1).sum(1).max() > _EXACT_WEIGHT_SUM:
+    if not _sums_exactly(weights.reshape(len(weights), -1).T):
         return None
     convolution, shape = Convolution(weights, attributes, exact=True), weights.shape
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import onnx_ir as ir
 
+from workbench.runtime.devices.cpu.activations import exponentiate
 from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, override, spans, tuned
-from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each, shares
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import Array
 
@@ -17,18 +18,20 @@ _FEWEST_QUERIES = 128
 
 
 def _exponentials(scores: Callable[[], Array]) -> tuple[Array, Array]:
-    """Softmax's numerators, and their totals along the last axis. `scores` gives an array that may be overwritten.
+    """Softmax's numerators, and their totals along the last axis. `scores` gives a new array in C order.
 
     Subtracting each row's maximum costs as much as the rest, and matters only if a total leaves the safe range.
     """
     weights = scores()
     ones = np.ones((weights.shape[-1], 1), np.float32)
-    totals = np.exp(weights, weights) @ ones
+    exponentiate(weights.reshape(-1))
+    totals = weights @ ones
     if _SAFE_TOTALS[0] < totals.min() and totals.max() < _SAFE_TOTALS[1]:
         return weights, totals
     weights = scores()
     weights -= weights.max(-1, keepdims=True)
-    return weights, np.exp(weights, weights) @ ones
+    exponentiate(weights.reshape(-1))
+    return weights, weights @ ones
 
 
 @override("Softmax")
@@ -82,6 +85,6 @@ def attend(queries: Array, keys: Array, values: Array, biases: Sequence[Array], 
         weights, totals = _exponentials(scores)
         np.divide(weights @ values[items, some_heads], totals, out[items, some_heads, rows])
 
-    cuts = spans(batch, most_rows // (heads * tokens)), spans(heads, most_rows // tokens), spans(tokens, most_rows)
+    cuts = spans(batch, most_rows // (heads * tokens)), shares(heads, most_rows // tokens), spans(tokens, most_rows)
     for_each(itertools.product(*cuts), attend_to)
     return out

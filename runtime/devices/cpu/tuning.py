@@ -72,7 +72,10 @@ def optional_inputs(node: ir.Node, count: int) -> list[ir.Value | None]:
 
 def spans(length: int, longest: int) -> Iterator[slice]:
     """Slices of nearly equal length that cover a range."""
-    count = -(-length // max(longest, 1))
+    return divided(length, -(-length // max(longest, 1)))
+
+
+def divided(length: int, count: int) -> Iterator[slice]:
     return (slice(length * index // count, length * (index + 1) // count) for index in range(count))
 
 

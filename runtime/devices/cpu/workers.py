@@ -6,7 +6,7 @@ on a busy machine makes a run many times slower than one thread would. Here a th
 
 import contextvars
 import functools
-import math
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from workbench.runtime.devices.cpu.tuning import spans
+from workbench.runtime.devices.cpu.tuning import divided
 from workbench.runtime.ops.registry import Array
 
 _Item = TypeVar("_Item")
@@ -25,6 +25,8 @@ ELEMENTWISE_THREADS = 4
 
 _MULTIPLY_ADDS_PER_THREAD = 5_000_000
 """About three times what waking a thread costs."""
+_HEAD_START = 3_000_000
+"""Multiply-adds that the calling thread takes beyond its share, so that it need not sleep until a helper is done."""
 _STREAMING_ROWS = 12
 """A product with fewer rows takes as long as one with this many: the time goes into reading the weights."""
 
@@ -42,7 +44,7 @@ def using_threads(count: int) -> Iterator[None]:
 
 @functools.cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads - 1, "engine", initializer=functools.partial(np.seterr, all="ignore"))
+    return ThreadPoolExecutor(threads - 1, "engine")
 
 
 def for_each(items: Iterable[_Item], work: Callable[[_Item], object], *, most_threads: int | None = None) -> None:
@@ -58,12 +60,19 @@ def for_each(items: Iterable[_Item], work: Callable[[_Item], object], *, most_th
         while (item := _taken(pending)) is not None:
             work(item)
 
-    futures = [_pool(threads).submit(drain) for _ in range(helpers)]
     with using_threads(1):
+        # The context carries NumPy's error state and the choice of loops.
+        futures = [_pool(threads).submit(contextvars.copy_context().run, drain) for _ in range(helpers)]
         drain()
     for future in futures:
         if not future.cancel():
             future.result()
+
+
+def shares(length: int, longest: int) -> Iterator[slice]:
+    """Like `spans`, but if they outnumber the threads, each thread gets as many."""
+    count, threads = -(-length // max(longest, 1)), _threads.get()
+    return divided(length, min(count + -count % threads, length) if count > threads else count)
 
 
 def for_each_band(bands: Iterable[_Item], work: Callable[[_Item], object]) -> None:
@@ -82,20 +91,21 @@ def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`a @ b` in C order, for two matrices or two stacks of as many."""
     shape = (*a.shape[:-1], b.shape[-1])
     out = np.empty(shape, a.dtype) if out is None else out
-    parts = _threads.get()
-    if parts > 1:
-        parts = min(parts, max(shape[-2], _STREAMING_ROWS) * b.size // _MULTIPLY_ADDS_PER_THREAD)
+    work = max(shape[-2], _STREAMING_ROWS) * b.size
+    parts = min(_threads.get(), work // _MULTIPLY_ADDS_PER_THREAD)
     if parts < 2:
         return np.matmul(a, b, out)
+
+    def cut(length: int) -> Iterator[slice]:
+        lead = length * _HEAD_START / work
+        ends = (round(lead + (length - lead) * part / parts) for part in range(1, parts + 1))
+        return itertools.starmap(slice, itertools.pairwise([0, *ends]))
+
     # Each thread repacks the whole of the operand that is not cut, so the longer side is cut.
     if a.ndim > 2:
-        for_each(_cut(len(a), parts), lambda some: np.matmul(a[some], b[some], out[some]))
+        for_each(cut(len(a)), lambda some: np.matmul(a[some], b[some], out[some]))
     elif shape[0] >= shape[1]:
-        for_each(_cut(shape[0], parts), lambda rows: np.matmul(a[rows], b, out[rows]))
+        for_each(cut(shape[0]), lambda rows: np.matmul(a[rows], b, out[rows]))
     else:
-        for_each(_cut(shape[1], parts), lambda columns: np.matmul(a, b[:, columns], out[:, columns]))
+        for_each(cut(shape[1]), lambda columns: np.matmul(a, b[:, columns], out[:, columns]))
     return out
-
-
-def _cut(length: int, parts: int) -> Iterator[slice]:
-    return spans(length, math.ceil(length / parts))

@@ -1,5 +1,6 @@
 """Each tuned op against ONNX Runtime, at sizes that span several blocks and leave ragged edges."""
 
+import itertools
 import math
 
 import ml_dtypes
@@ -14,6 +15,7 @@ from workbench.runtime.errors import RunError
 from workbench.runtime.model.loading import from_proto
 
 RANDOM = np.random.default_rng(0)
+LOOPS = ("NumPy", "numba")
 
 
 def normal(*shape, scale=1.0):
@@ -32,13 +34,21 @@ def model_of(body, inputs, weights, opset=20, outputs="float y"):
     return proto
 
 
+def device_with(loops):
+    device = CpuDevice(1)
+    if loops == "numba":
+        device.use_numba()
+    assert loops in device.description
+    return device
+
+
 def check(body, inputs, weights=None, *, kernel, tolerance=2e-5, **options):
-    """Compare with ORT on one thread and on three, and make sure that the tuned kernel ran. Returns the steps' ops."""
+    """Compare with ORT, with either loops, on one thread and on three. The kernel must run. Returns the steps' ops."""
     proto = model_of(body, inputs, weights, **options)
-    engine = Engine(from_proto(proto).ir, CpuDevice(1))
+    engines = [Engine(from_proto(proto).ir, device_with(loops)) for loops in LOOPS]
     before = {name: array.copy() for name, array in inputs.items()}
     expected = reference_results(proto, inputs)
-    for threads in (1, 3):
+    for engine, threads in itertools.product(engines, (1, 3)):
         engine.device.threads = threads
         for name, result in engine.run(inputs).items():
             assert (result.dtype, result.shape) == (expected[name].dtype, expected[name].shape)
@@ -68,6 +78,7 @@ def check(body, inputs, weights=None, *, kernel, tolerance=2e-5, **options):
         ((2, 48, 57, 45), (48, 1, 7, 7), "group = 48, pads = [3, 3, 3, 3]"),
         ((1, 96, 57, 45), (96, 1, 3, 3), 'group = 96, strides = [2, 2], auto_pad = "SAME_UPPER"'),
         ((1, 8, 21, 20), (8, 1, 5, 3), "group = 8, strides = [2, 2], dilations = [1, 2]"),
+        ((2, 9, 21, 20), (9, 1, 4, 8), "group = 9, strides = [1, 3], dilations = [2, 1], pads = [0, 5, 1, 2]"),
         ((2, 20, 3001), (24, 20, 5), "dilations = [3], pads = [6, 6]"),
         ((1, 1, 4000), (16, 1, 10), "strides = [5]"),
         ((1, 16, 50), (16, 1, 3), "group = 16, pads = [2, 0]"),
@@ -86,10 +97,28 @@ def test_convolution(x, w, attributes, channels_last):
     "activation",
     ['"Relu"', '"Clip", activation_params = [-1.0, 2.0]', '"HardSigmoid", activation_params = [0.3, 0.4]'],
 )
-def test_fused_convolution_adds_its_residual_before_the_activation(activation):
-    body = f"y = com.microsoft.FusedConv <pads = [1, 1, 1, 1], activation = {activation}> (x, w, b, z)"
+@pytest.mark.parametrize("operands", ["x, w", "x, w, b", "x, w, b, z"])
+def test_fused_convolution_adds_its_bias_and_residual_before_the_activation(activation, operands):
+    body = f"y = com.microsoft.FusedConv <pads = [1, 1, 1, 1], activation = {activation}> ({operands})"
     inputs = {"x": normal(2, 4, 9, 9), "z": normal(2, 5, 9, 9)}
     check(body, inputs, {"w": normal(5, 4, 3, 3), "b": normal(5)}, kernel="conv_nhwc")
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "attributes"),
+    [
+        ((1, 16, 301), (16, 8, 16), "strides = [8], pads = [4, 4]"),
+        ((2, 5, 7, 9), (5, 3, 3, 2), "strides = [2, 3], dilations = [2, 1], pads = [1, 0, 2, 1]"),
+        ((2, 5, 7, 9), (5, 3, 3, 3), "strides = [2, 2], output_padding = [1, 1]"),
+        ((1, 5, 7, 9), (5, 1, 3, 3), 'strides = [2, 2], auto_pad = "SAME_UPPER"'),
+        ((1, 5, 3, 3), (5, 2, 3, 3), "strides = [3, 2], output_shape = [10, 8]"),
+        ((1, 2, 3, 4, 5), (2, 3, 2, 2, 2), "strides = [2, 1, 2]"),
+    ],
+)
+@pytest.mark.parametrize("operands", ["x, w", "x, w, b"])
+def test_transposed_convolution(x, w, attributes, operands):
+    body = f"y = ConvTranspose <{attributes}> ({operands})"
+    check(body, {"x": normal(*x)}, {"w": normal(*w), "b": normal(w[1])}, kernel="conv_transpose_nhwc")
 
 
 def test_a_convolution_whose_result_is_also_an_output_is_not_merged():
@@ -136,9 +165,10 @@ def test_activation(node, source):
     check(f"t = {source}  y = {node}", {"x": normal(7, 51, 113, scale=3)}, weights, kernel=kernel, tolerance=2e-6)
 
 
-def test_gelu_is_as_close_as_float32_allows_and_keeps_its_tails():
+@pytest.mark.parametrize("loops", LOOPS)
+def test_gelu_is_as_close_as_float32_allows_and_keeps_its_tails(loops):
     x = np.concatenate([np.linspace(-12, 12, 100_001), [-3e38, -1e4, 1e4, 3e38]]).astype(np.float32)
-    engine = Engine(from_proto(model_of("y = Gelu(x)", {"x": x}, None)).ir, CpuDevice(1))
+    engine = Engine(from_proto(model_of("y = Gelu(x)", {"x": x}, None)).ir, device_with(loops))
     exact = [value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()]
     np.testing.assert_allclose(engine.run({"x": x})["y"], exact, rtol=3e-7, atol=2e-7)
 
@@ -256,6 +286,15 @@ def test_integer_products_are_exact_where_float32_sums_would_round(depth):
     check("y = MatMulInteger(x, w, xz, wz)", inputs, weights, kernel="gemm_int8", outputs="int32 y", tolerance=0)
 
 
+def test_integer_products_are_exact_where_weights_of_both_signs_cancel():
+    signs = np.repeat([1, -1], 1500)[:, None]
+    weights = {"w": (RANDOM.integers(100, 128, (3000, 7)) * signs).astype(np.int8)}
+    inputs = {"x": RANDOM.integers(200, 256, (5, 3000), np.uint8)}
+    proto = model_of("y = MatMulInteger(x, w)", inputs, weights, outputs="int32 y")
+    result = Engine(from_proto(proto).ir, CpuDevice(1)).run(inputs)["y"]
+    np.testing.assert_array_equal(result, inputs["x"].astype(int) @ weights["w"].astype(int))
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -291,7 +330,7 @@ def test_half_precision_accumulates_in_float32_and_rounds_after_every_node(dtype
     np.testing.assert_array_equal(result, (product.astype(float) - 0.75).astype(dtype))
 
 
-@pytest.mark.parametrize(("node", "w"), [("Conv", (2, 4, 3, 3)), ("MatMul", (4, 2))])
+@pytest.mark.parametrize(("node", "w"), [("Conv", (2, 4, 3, 3)), ("ConvTranspose", (4, 2, 3, 3)), ("MatMul", (4, 2))])
 def test_an_input_that_does_not_fit_the_weights_is_an_error(node, w):
     inputs = {"x": normal(1, 3, 8, 8)}
     engine = Engine(from_proto(model_of(f"[layer] y = {node}(x, w)", inputs, {"w": normal(*w)})).ir, CpuDevice(1))
