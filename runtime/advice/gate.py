@@ -92,7 +92,7 @@ def _models_in(path: Path) -> Iterator[Path]:
 
 def _check_file(path: Path, target: Target, budget: Budget, dims_seen: set[str]) -> Checked:
     if path.is_dir():
-        return Checked(str(path), "unreadable", (f"{path} holds no .onnx file.",))
+        return Checked(str(path), "unreadable", ("The folder holds no .onnx file.",))
     try:
         model = load(path)
         # Models in one folder differ in their dims, so each takes those it has.

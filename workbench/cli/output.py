@@ -12,7 +12,7 @@ from workbench.widgets.formatting import printable
 if TYPE_CHECKING:
     pass
 
-_WIDTH_IN_A_PIPE = 160
+_WIDTH_IN_A_PIPE = 10_000  # a line that is not wrapped can be searched
 
 
 def print_json(data: dict[str, Any]) -> None:
