@@ -42,7 +42,7 @@ def describe_model(model: Model) -> ModelInfo:
         ir_version=model.ir.ir_version,
         opsets=dict(model.ir.opset_imports),
         producer=" ".join(filter(None, (model.ir.producer_name, model.ir.producer_version))),
-        node_count=len(nodes),
+        node_count=sum(node.op_type != "Constant" for node in nodes),
         parameter_count=sum(math.prod(shape) for shape in shapes),
         weight_bytes=sum(_byte_count(tensor.dtype, shape) or 0 for tensor, shape in zip(tensors, shapes, strict=True)),
         weights_absent=any(map(is_absent, tensors)),

@@ -55,6 +55,7 @@ class ModelInfo:
     opsets: dict[str, int]
     producer: str
     node_count: int
+    """Without Constant nodes, which ORT turns into weights."""
     parameter_count: int
     weight_bytes: int
     weights_absent: bool

@@ -23,7 +23,7 @@ def test_the_source_graph_has_inferred_types_values_and_scopes():
 def test_a_model_can_be_described_before_it_is_planned():
     model = parse_model(SCALED)
     info = describe_model(model)
-    assert (info.node_count, info.parameter_count, info.weight_bytes) == (3, 3, 12)
+    assert (info.node_count, info.parameter_count, info.weight_bytes) == (2, 3, 12)
     assert describe_source(model).tensors["a"] == Tensor(None, None)
 
 
