@@ -1,6 +1,5 @@
 """A plan's findings, fusions and casts as sheets."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
@@ -27,8 +26,7 @@ def describe_plan(index: PlanIndex) -> Iterator[Block]:
     plan, model = index.plan, index.plan.model
     yield Heading("The whole plan", predicted_for(index))
     yield from (Paragraph(caveat, "warning") for caveat in plan.caveats)
-    placed = Counter(node.ep for node in plan.nodes if node.kind != "copy")
-    yield from (Field(PROVIDER_LABELS[ep], counted(count, "node")) for ep, count in placed.most_common())
+    yield from (Field(PROVIDER_LABELS[ep], counted(count, "node")) for ep, count in index.placed.most_common())
     if index.partitions:
         yield Field("Partitions", f"{index.partitions:,}")
     yield Field("Fusions", f"{len(plan.fusions):,}")

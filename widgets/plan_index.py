@@ -40,6 +40,7 @@ class PlanIndex:
         self.nodes = {node.name: node for node in plan.nodes}
         self.removed_by = {removed.name: removed.by for removed in plan.removed}
         self.fused_by = {name: fusion.rule for fusion in plan.fusions for name in fusion.after}
+        self.placed = Counter(node.ep for node in plan.nodes if node.kind != "copy")
         self.partitions = len({node.partition for node in plan.nodes} - {None})
         self._fallbacks = {node.name for node in fallbacks(plan)}
         self._successors: dict[str, list[PlannedNode]] = defaultdict(list)
