@@ -17,6 +17,10 @@ _SIGNATURES = (
     (rb"PK\x03\x04.*\.npy|\x93NUMPY", "holds NumPy arrays, not a model. Inputs go after --input."),
     (rb"PK\x03\x04|\x1f\x8b\x08|\xfd7zXZ|.{257}ustar", "is an archive. Unpack it, and open the .onnx file inside."),
     (rb'....\0\0\0\0\{"', f"holds safetensors weights, with no graph. {_EXPORT}"),
+    (
+        rb'\{\s*"format":\s*\d',
+        "is a saved result, not a model. The app, `diff` and `netron` open a saved plan or profile.",
+    ),
     (rb"GGUF", "is a GGUF model, not an ONNX model."),
     (rb"....TFL3", f"is a TensorFlow Lite model. {_EXPORT}"),
     (rb"\x89HDF", f"is an HDF5 (Keras) file. {_EXPORT}"),

@@ -28,6 +28,7 @@ WRONG = {
     "or other pickle": pickle.dumps({"weight": 1}, protocol=2),
     "is an archive": zipped("model.onnx"),
     r"\.ort format": b"\x14\0\0\0ORTM" + bytes(40),
+    "is a saved result": b'{"format": 1, "device": "cpu"}',
     "safetensors": b'\x40\0\0\0\0\0\0\0{"weight":{}}',
     "is not an ONNX model": b"just some notes, saved under the wrong name\n",
     "not UTF-8 text": MODELS["elu_opset22"].replace(b"residual", b"r\xe9sidual"),
