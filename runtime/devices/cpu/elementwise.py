@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from workbench.runtime.devices.cpu import activations
 from workbench.runtime.devices.cpu.activations import Activation, activate, activation_of
-from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, optional_inputs, override, spans, tuned
-from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
+from workbench.runtime.devices.cpu.tuning import BLOCK, may_be_float, optional_inputs, override, tuned
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each, shares
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import MICROSOFT, Array
 
@@ -58,7 +58,7 @@ def _activated(function: Activation, x: Array, in_place: bool) -> Array:
     out = x if in_place else np.empty_like(x)
     source, target = x.ravel("K"), out.ravel("K")
     for_each(
-        spans(x.size, 4 * BLOCK),
+        shares(x.size, BLOCK),
         lambda span: activate(function, source[span], target[span]),
         most_threads=ELEMENTWISE_THREADS,
     )
@@ -82,7 +82,7 @@ def bias_gelu(node: ir.Node, graph: GraphView) -> Prepared | None:
             block = np.add(rows[span], bias, out[span])
             activate(function, block, block)
 
-        for_each(spans(len(rows), BLOCK // bias.size), compute, most_threads=ELEMENTWISE_THREADS)
+        for_each(shares(len(rows), BLOCK // bias.size), compute, most_threads=ELEMENTWISE_THREADS)
         return out.reshape(x.shape)
 
     return tuned(graph, [node], optional_inputs(node, 2), run, "bias_gelu")

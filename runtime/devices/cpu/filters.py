@@ -18,7 +18,7 @@ Finish: TypeAlias = Callable[[Array], None]
 BandFilter: TypeAlias = Callable[[Array, slice, Array], None]
 """From an image and some output rows, fills the contiguous band of those rows."""
 
-_BAND = 4 * BLOCK
+_BAND = 2 * BLOCK
 """Elements of unfolded input and of output together."""
 _GEMM_ROWS = 384
 """BLAS repacks the weights on each call, which this many rows pay for."""

@@ -4,8 +4,8 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.runtime.devices.cpu.loops import has_twin
-from workbench.runtime.devices.cpu.tuning import BLOCK, optional_inputs, override, spans, tuned
-from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each
+from workbench.runtime.devices.cpu.tuning import BLOCK, optional_inputs, override, tuned
+from workbench.runtime.devices.cpu.workers import ELEMENTWISE_THREADS, for_each, shares
 from workbench.runtime.devices.overrides import GraphView, Prepared
 from workbench.runtime.ops.registry import MICROSOFT, Array
 
@@ -63,7 +63,7 @@ def _normalized(x: Array, scale: Array, shift: Array | None, epsilon: float, cen
     rows = x.reshape(-1, width)
     out = rows if in_place and rows.flags.c_contiguous else np.empty(rows.shape, np.float32)
     for_each(
-        spans(len(rows), 2 * BLOCK // width),
+        shares(len(rows), BLOCK // width),
         lambda span: normalize_rows(rows[span], out[span], scale, shift, epsilon, centers),
         most_threads=ELEMENTWISE_THREADS,
     )

@@ -47,7 +47,7 @@ def softmax(node: ir.Node, graph: GraphView) -> Prepared | None:
         def normalize(span: slice) -> None:
             np.divide(*_exponentials(rows[span].copy), out[span])
 
-        for_each(spans(len(rows), BLOCK // x.shape[-1]), normalize, most_threads=ELEMENTWISE_THREADS)
+        for_each(shares(len(rows), BLOCK // x.shape[-1]), normalize, most_threads=ELEMENTWISE_THREADS)
         return out.reshape(x.shape)
 
     return tuned(graph, [node], node.inputs, run, "softmax") if may_be_float(node.inputs[0]) else None
@@ -71,7 +71,7 @@ def attend(queries: Array, keys: Array, values: Array, biases: Sequence[Array], 
     batch, heads, tokens, _ = queries.shape
     out = np.empty((batch, tokens, heads, values.shape[3]), np.float32).swapaxes(1, 2)
     queries = queries if scale == 1 else queries * scale
-    most_rows = max(2 * BLOCK // keys.shape[3], _FEWEST_QUERIES)
+    most_rows = max(BLOCK // keys.shape[3], _FEWEST_QUERIES)
 
     def attend_to(place: tuple[slice, slice, slice]) -> None:
         items, some_heads, rows = place

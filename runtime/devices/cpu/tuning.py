@@ -16,8 +16,9 @@ OVERRIDES = Overrides()
 override = OVERRIDES.register
 
 FLOAT32 = np.dtype(np.float32)
-BLOCK = 32_768
-"""Elements. A block and two temporaries stay in the L2 cache while one NumPy call after another passes over them."""
+BLOCK = 131_072
+"""Elements. A block stays in the cache while one NumPy call after another passes over it. Smaller ones gain nothing,
+and their calls are so short that threads spend them queueing for the interpreter's lock."""
 
 _FLOAT_TYPES = (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
@@ -76,6 +77,7 @@ def spans(length: int, longest: int) -> Iterator[slice]:
 
 
 def divided(length: int, count: int) -> Iterator[slice]:
+    count = min(count, length)
     return (slice(length * index // count, length * (index + 1) // count) for index in range(count))
 
 

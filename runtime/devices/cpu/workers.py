@@ -6,7 +6,6 @@ on a busy machine makes a run many times slower than one thread would. Here a th
 
 import contextvars
 import functools
-import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +24,6 @@ ELEMENTWISE_THREADS = 4
 
 _MULTIPLY_ADDS_PER_THREAD = 5_000_000
 """About three times what waking a thread costs."""
-_HEAD_START = 3_000_000
-"""Multiply-adds that the calling thread takes beyond its share, so that it need not sleep until a helper is done."""
 _STREAMING_ROWS = 12
 """A product with fewer rows takes as long as one with this many: the time goes into reading the weights."""
 
@@ -72,7 +69,7 @@ def for_each(items: Iterable[_Item], work: Callable[[_Item], object], *, most_th
 def shares(length: int, longest: int) -> Iterator[slice]:
     """Like `spans`, but if they outnumber the threads, each thread gets as many."""
     count, threads = -(-length // max(longest, 1)), _threads.get()
-    return divided(length, min(count + -count % threads, length) if count > threads else count)
+    return divided(length, count + -count % threads if count > threads else count)
 
 
 def for_each_band(bands: Iterable[_Item], work: Callable[[_Item], object]) -> None:
@@ -91,21 +88,16 @@ def product(a: Array, b: Array, out: Array | None = None) -> Array:
     """`a @ b` in C order, for two matrices or two stacks of as many."""
     shape = (*a.shape[:-1], b.shape[-1])
     out = np.empty(shape, a.dtype) if out is None else out
-    work = max(shape[-2], _STREAMING_ROWS) * b.size
-    parts = min(_threads.get(), work // _MULTIPLY_ADDS_PER_THREAD)
+    parts = _threads.get()
+    if parts > 1:
+        parts = min(parts, max(shape[-2], _STREAMING_ROWS) * b.size // _MULTIPLY_ADDS_PER_THREAD)
     if parts < 2:
         return np.matmul(a, b, out)
-
-    def cut(length: int) -> Iterator[slice]:
-        lead = length * _HEAD_START / work
-        ends = (round(lead + (length - lead) * part / parts) for part in range(1, parts + 1))
-        return itertools.starmap(slice, itertools.pairwise([0, *ends]))
-
     # Each thread repacks the whole of the operand that is not cut, so the longer side is cut.
     if a.ndim > 2:
-        for_each(cut(len(a)), lambda some: np.matmul(a[some], b[some], out[some]))
+        for_each(divided(len(a), parts), lambda some: np.matmul(a[some], b[some], out[some]))
     elif shape[0] >= shape[1]:
-        for_each(cut(shape[0]), lambda rows: np.matmul(a[rows], b, out[rows]))
+        for_each(divided(shape[0], parts), lambda rows: np.matmul(a[rows], b, out[rows]))
     else:
-        for_each(cut(shape[1]), lambda columns: np.matmul(a, b[:, columns], out[:, columns]))
+        for_each(divided(shape[1], parts), lambda columns: np.matmul(a, b[:, columns], out[:, columns]))
     return out

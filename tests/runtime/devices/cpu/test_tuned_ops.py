@@ -75,8 +75,8 @@ def check(body, inputs, weights=None, *, kernel, tolerance=2e-5, **options):
         ((2, 12, 15, 17), (18, 4, 3, 3), "group = 3, pads = [1, 1, 1, 1]"),
         ((2, 12, 15, 17), (18, 4, 1, 1), "group = 3"),
         ((1, 6, 15, 17), (12, 1, 3, 3), "group = 6"),
-        ((2, 48, 57, 45), (48, 1, 7, 7), "group = 48, pads = [3, 3, 3, 3]"),
-        ((1, 96, 57, 45), (96, 1, 3, 3), 'group = 96, strides = [2, 2], auto_pad = "SAME_UPPER"'),
+        ((2, 48, 137, 45), (48, 1, 7, 7), "group = 48, pads = [3, 3, 3, 3]"),
+        ((1, 96, 137, 45), (96, 1, 3, 3), 'group = 96, strides = [2, 2], auto_pad = "SAME_UPPER"'),
         ((1, 8, 21, 20), (8, 1, 5, 3), "group = 8, strides = [2, 2], dilations = [1, 2]"),
         ((2, 9, 21, 20), (9, 1, 4, 8), "group = 9, strides = [1, 3], dilations = [2, 1], pads = [0, 5, 1, 2]"),
         ((2, 20, 3001), (24, 20, 5), "dilations = [3], pads = [6, 6]"),
@@ -162,7 +162,7 @@ def test_max_pool(x, attributes):
 def test_activation(node, source):
     weights = {"low": np.float32(-0.5), "twice": np.array([2, 1, 1, 1])}
     kernel = node.removeprefix("com.microsoft.").split("(")[0].split()[0].lower()
-    check(f"t = {source}  y = {node}", {"x": normal(7, 51, 113, scale=3)}, weights, kernel=kernel, tolerance=2e-6)
+    check(f"t = {source}  y = {node}", {"x": normal(7, 151, 133, scale=3)}, weights, kernel=kernel, tolerance=2e-6)
 
 
 @pytest.mark.parametrize("loops", LOOPS)
@@ -176,7 +176,7 @@ def test_gelu_is_as_close_as_float32_allows_and_keeps_its_tails(loops):
 @pytest.mark.parametrize("op", ["BiasGelu", "FastGelu"])
 def test_gelu_with_a_bias(op):
     body = f"t = Add(x, x)  y = com.microsoft.{op}(t, b)"
-    check(body, {"x": normal(3, 70, 401)}, {"b": normal(401)}, kernel="bias_gelu", tolerance=2e-6)
+    check(body, {"x": normal(3, 121, 401)}, {"b": normal(401)}, kernel="bias_gelu", tolerance=2e-6)
 
 
 @pytest.mark.parametrize("op", ["Add", "Sub", "Mul", "Div"])
@@ -211,7 +211,7 @@ def test_normalization(node, kernel, outputs):
 
 @pytest.mark.parametrize("offset", [0, 200, -200])
 def test_softmax_of_scores_whose_exponentials_overflow_or_vanish(offset):
-    x = normal(3, 300, 77, scale=4)
+    x = normal(3, 601, 77, scale=4)
     x[1, 5] += offset
     x[2, :, 40:] = -np.inf
     check("y = Softmax(x)", {"x": x}, kernel="softmax")

@@ -3,7 +3,7 @@ import threading
 import numpy as np
 import pytest
 
-from workbench.runtime.devices.cpu.workers import for_each, product, using_threads
+from workbench.runtime.devices.cpu.workers import for_each, product, shares, using_threads
 
 
 def test_items_are_worked_on_at_once_by_as_many_threads_as_allowed():
@@ -17,6 +17,14 @@ def test_items_are_worked_on_at_once_by_as_many_threads_as_allowed():
         for_each(range(6), work)
     items, threads = zip(*done, strict=True)
     assert (sorted(items), len(set(threads))) == ([0, 1, 2, 3, 4, 5], 3)
+
+
+@pytest.mark.parametrize(
+    ("length", "longest", "sizes"), [(12, 4, [3, 3, 3, 3]), (12, 6, [6, 6]), (12, 20, [12]), (3, 1, [1, 1, 1])]
+)
+def test_two_threads_get_as_many_blocks_each(length, longest, sizes):
+    with using_threads(2):
+        assert [share.stop - share.start for share in shares(length, longest)] == sizes
 
 
 def test_a_helpers_failure_reaches_the_caller():
