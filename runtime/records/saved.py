@@ -43,7 +43,9 @@ def read_saved(path: Path) -> Plan | Profile:
                 raise WorkbenchError(f"{path.name} is JSON, but neither a model nor a saved plan or profile.")
             if data["format"] > FORMAT:
                 raise WorkbenchError(f"{path.name} was saved by a newer release (format {data['format']}). Upgrade.")
-            return decode(Profile, data) if "steps" in data else decode(Plan, data)
+            result = decode(Profile, data) if "steps" in data else decode(Plan, data)
+            _check_references(result)
+            return result
     except OSError as error:
         raise WorkbenchError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
@@ -52,3 +54,19 @@ def read_saved(path: Path) -> Plan | Profile:
 
 def plan_of(result: Plan | Profile) -> Plan:
     return result.plan if isinstance(result, Profile) else result
+
+
+def _check_references(result: Plan | Profile) -> None:
+    """The views follow these names, and an edited file can break them."""
+    plan = plan_of(result)
+    for graph in (plan.source, plan.planned):
+        seen: set[str | None] = {None}
+        for node in graph.nodes:
+            if node.name in seen or node.parent not in seen:
+                raise ValueError(f"the node {node.name!r} is repeated, or comes before its parent")
+            seen.add(node.name)
+    named = [*(name for fusion in plan.fusions for name in fusion.after), *(copy.node for copy in plan.copies)]
+    if isinstance(result, Profile):
+        named += [name for step in result.steps for name in step.nodes]
+    if missing := set(named).difference(node.name for node in plan.nodes):
+        raise ValueError(f"it refers to a node {min(missing)!r} that it does not hold")

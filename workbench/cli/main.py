@@ -18,6 +18,7 @@ from workbench.runtime.errors import WorkbenchError
 from workbench.widgets.formatting import printable
 
 COMMANDS = ("plan", "run", "profile", "netron", "verify", "kernels", "precision", "fix", "diff", "check", "doctor")
+_CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 _ABOUT = """See what falls off your GPU or NPU under ONNX Runtime, why, and how to fix it, without the hardware.
 
 `workbench [MODEL or saved.json]` opens the terminal app; `workbench app --help` lists its options."""
@@ -30,9 +31,9 @@ def main() -> NoReturn:
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except OSError as error:  # such as stdout on a full disk, or a reader like `head` that has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
+        status = _CLOSED_PIPE if isinstance(error, BrokenPipeError) else _refuse(str(error))
     gc.freeze()  # The collector's last pass over every module and node would only delay the exit.
     sys.exit(status)
 

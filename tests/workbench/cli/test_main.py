@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -56,3 +57,11 @@ heavy = {{"textual", "netron", "matplotlib", "onnxruntime", "onnx.reference"}} &
 assert not heavy, heavy"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_stdout_on_a_full_disk_gives_one_line(samples):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "workbench", "plan", samples["small_cnn"], "--json"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "workbench: [Errno 28] No space left on device\n")
