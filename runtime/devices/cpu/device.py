@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-import psutil
 from threadpoolctl import ThreadpoolController
 
 from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its overrides)
@@ -28,6 +27,7 @@ from workbench.runtime.devices.cpu import (  # noqa: F401 (each registers its ov
     views,
 )
 from workbench.runtime.devices.cpu.ceilings import measure_ceilings
+from workbench.runtime.devices.cpu.free_memory import free_memory
 from workbench.runtime.devices.cpu.loops import load_numba_loops, using_loops
 from workbench.runtime.devices.cpu.tuning import OVERRIDES
 from workbench.runtime.devices.cpu.workers import using_threads
@@ -110,7 +110,7 @@ class CpuDevice(Device):
         return self._ceilings
 
     def free_memory(self) -> int:
-        return psutil.virtual_memory().available
+        return free_memory()
 
     @contextmanager
     def peak_memory(self) -> Iterator[PeakMemory]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-import psutil
 
+from workbench.runtime.devices.cpu.free_memory import free_memory
 from workbench.runtime.devices.overrides import GraphView, Overrides, Prepared
 from workbench.runtime.ops.arrays import HALF_TYPES, widened
 from workbench.runtime.ops.registry import Array
@@ -64,7 +64,7 @@ def float_constant(graph: GraphView, value: ir.Value | None) -> Array | None:
 
 def can_spare(size: int) -> bool:
     """Whether keeping this many bytes of widened weights still leaves room to run. If not, ops widen as they go."""
-    return size < 1 << 20 or size < psutil.virtual_memory().available // 16
+    return size < 1 << 20 or size < free_memory() // 16
 
 
 def optional_inputs(node: ir.Node, count: int) -> list[ir.Value | None]:
