@@ -5,10 +5,10 @@ What pinning would gain is worked out by planning the model again with its dims 
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from workbench.runtime.advice.tally import fallbacks, is_work
+from workbench.runtime.advice.tally import fallbacks, is_work, origins
 from workbench.runtime.records.graph import Tensor
 from workbench.runtime.records.plan import DYNAMIC_SHAPE, Finding, Plan, PlannedNode
 from workbench.runtime.wording import counted, listed
@@ -34,7 +34,7 @@ def explain_dynamic_shapes(plan: Plan, sizes: Mapping[str, int], replan: Callabl
     pinned = replan() if sizes else plan
     if any(finding.code == "invalid_graph" for finding in pinned.findings):  # The sizes were a bad guess.
         pinned = plan
-    held_back, stuck = _origins(_off_npu(plan)), set(_origins(_off_npu(pinned)))
+    held_back, stuck = origins(_off_npu(plan)), set(origins(_off_npu(pinned)))
     freed = [name for name in held_back if name not in stuck]
     findings = [*_run_time_sizes(pinned, set(held_back))]
     if freed:
@@ -60,10 +60,6 @@ def _is_static(tensor: Tensor | None) -> bool:
     return tensor is not None and tensor.shape is not None and all(isinstance(dim, int) for dim in tensor.shape)
 
 
-def _origins(nodes: Iterable[PlannedNode]) -> list[str]:
-    return list(dict.fromkeys(name for node in nodes for name in node.origin))
-
-
 def _off_npu(plan: Plan) -> list[PlannedNode]:
     """The fallbacks, and the nodes that QNN left to a later provider."""
     fallen = {node.name for node in fallbacks(plan)}
@@ -81,7 +77,7 @@ def _share(plan: Plan) -> tuple[int, int]:
 
 def _unpinned_dims(plan: Plan, pinned: Plan, sizes: Mapping[str, int], freed: list[str]) -> Finding:
     inputs = {name for name in plan.source.inputs if not _is_static(plan.tensors.get(name))}
-    readers = _origins(node for node in plan.nodes if not inputs.isdisjoint(node.inputs))
+    readers = origins(node for node in plan.nodes if not inputs.isdisjoint(node.inputs))
     roots = set(readers).intersection(freed) or {freed[0]}
     (now, total), (then, total_then) = _share(plan), _share(pinned)
     gain = "all" if then == total_then else f"{then:,} of {total_then:,}"
@@ -104,7 +100,7 @@ def _unpinned_dims(plan: Plan, pinned: Plan, sizes: Mapping[str, int], freed: li
 def _run_time_sizes(plan: Plan, held_back: Collection[str]) -> Iterator[Finding]:
     roots, victims = _trace(plan)
     for cause, nodes in roots.items():
-        own, along = ([name for name in _origins(group) if name in held_back] for group in (nodes, victims[cause]))
+        own, along = ([name for name in origins(group) if name in held_back] for group in (nodes, victims[cause]))
         if own and (along or any(map(_is_dynamic, nodes))):
             text, remedy = _wording(cause, len(own))
             if along:

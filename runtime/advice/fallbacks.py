@@ -13,7 +13,7 @@ from workbench.runtime.advice.causes import (
     trace_causes,
 )
 from workbench.runtime.advice.remedies import remedy_for
-from workbench.runtime.advice.tally import copied_bytes, copies_text
+from workbench.runtime.advice.tally import copied_bytes, copies_text, origins
 from workbench.runtime.records.plan import Finding, Plan, PlannedNode
 from workbench.runtime.wording import counted, listed
 
@@ -25,9 +25,9 @@ def fallback_findings(plan: Plan) -> Iterator[Finding]:
         finding = Finding(
             code=cause.code,
             severity="warning",
-            nodes=_origins(cause.roots),
+            nodes=origins(cause.roots),
             text="",
-            knock_on=_origins(cause.knock_on),
+            knock_on=origins(cause.knock_on),
             copies=len(cause.copies),
             bytes=copied_bytes(cause.copies),
         )
@@ -101,10 +101,6 @@ def _cost(cause: Cause) -> str:
 
 def _ops(nodes: Iterable[PlannedNode]) -> str:
     return listed(f"{count:,} {op}" for op, count in Counter(node.op for node in nodes).most_common())
-
-
-def _origins(nodes: Iterable[PlannedNode]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for node in nodes for name in node.origin))
 
 
 def _symbolic_input_dims(plan: Plan) -> list[str]:

@@ -1,6 +1,6 @@
 """The few counts that sum a plan up, and the verdict made of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from workbench.runtime.records.plan import HOST_PREFERRED, Copy, Plan, PlannedNode
@@ -41,6 +41,11 @@ def fallbacks(plan: Plan) -> list[PlannedNode]:
     return [node for node in on_cpu if not (node.origin and set_apart.issuperset(node.origin))]
 
 
+def origins(nodes: Iterable[PlannedNode]) -> tuple[str, ...]:
+    """The source nodes whose work these do, each once and in order."""
+    return tuple(dict.fromkeys(name for node in nodes for name in node.origin))
+
+
 def tally(plan: Plan) -> Tally:
     on_cpu = sum(map(is_on_cpu, plan.nodes)) if plan.target.accelerators else 0
     fallen = len(fallbacks(plan))
@@ -55,11 +60,13 @@ def copied_bytes(copies: Iterable[Copy]) -> int | None:
     return None if None in sizes else sum(size or 0 for size in sizes)
 
 
-def copies_text(copies: Iterable[Copy]) -> str:
-    copies = list(copies)
+def traffic_text(copies: Iterable[Copy]) -> str:
     size = copied_bytes(copies)
-    moved = "sized by the input" if size is None else f"{byte_size(size)} a run"
-    return f"{counted(len(copies), 'copy')} ({moved})"
+    return "sized by the input" if size is None else f"{byte_size(size)} a run"
+
+
+def copies_text(copies: Sequence[Copy]) -> str:
+    return f"{counted(len(copies), 'copy')} ({traffic_text(copies)})"
 
 
 def verdict(plan: Plan) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.runtime.advice.compare import TargetSummary, summarize_target
+from workbench.runtime.advice.tally import is_work
 from workbench.runtime.diff.matching import match_nodes
 from workbench.runtime.diff.times import LEAST_RUNS, TimeChange, latency_change, step_changes
 from workbench.runtime.records.plan import Plan
@@ -95,7 +96,7 @@ def _node_changes(first: Plan, second: Plan, pairs: dict[str, str]) -> Iterator[
 def _places(plan: Plan) -> dict[str, str]:
     providers: dict[str, set[str]] = defaultdict(set)
     for node in plan.nodes:
-        for name in node.origin if node.kind not in ("cast", "copy") else ():
+        for name in node.origin if is_work(node) else ():
             providers[name].add(node.ep)
     return {node.name: "+".join(sorted(providers[node.name])) or "removed" for node in plan.source.nodes}
 

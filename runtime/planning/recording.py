@@ -10,7 +10,7 @@ from workbench.runtime.annotations import notes
 from workbench.runtime.planning.cast_cleanup import is_lossy
 from workbench.runtime.planning.describing import describe_tensor, node_fields, walk
 from workbench.runtime.planning.shape_arithmetic import find_shape_arithmetic
-from workbench.runtime.providers.type_names import ELEMENT_NAMES
+from workbench.runtime.providers.type_names import DATA_TYPES
 from workbench.runtime.records.graph import Graph, ModelInfo, Node, Tensor
 from workbench.runtime.records.plan import HOST_PREFERRED, Cast, Copy, Plan, PlannedNode, Reason, Removed
 from workbench.runtime.records.target import PROVIDER_LABELS, Target
@@ -25,7 +25,6 @@ _HEADLINES = {
     "declined": "unsupported attribute",
     "no_kernel_anywhere": "only so that the plan runs, for no provider takes it",
 }
-_DTYPES = {name: dtype for dtype, name in ELEMENT_NAMES.items()}
 
 
 def tidy(graph: WorkingGraph, source: Graph) -> None:
@@ -123,7 +122,7 @@ def _full_reason(node: ir.Node, target: Target) -> Reason | None:
 
 def _cast(node: Node, tensors: Mapping[str, Tensor], cause: str) -> Cast:
     before, after = (tensors.get(names[0], Tensor(None, None)) for names in (node.inputs, node.outputs))
-    lossy = before.type != after.type and is_lossy(_DTYPES.get(before.type or ""), _DTYPES.get(after.type or ""))
+    lossy = before.type != after.type and is_lossy(DATA_TYPES.get(before.type or ""), DATA_TYPES.get(after.type or ""))
     return Cast(node.name, False, before.type, after.type, after.bytes, lossy, cause)
 
 

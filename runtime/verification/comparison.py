@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from workbench.runtime.advice.tally import is_work
 from workbench.runtime.records.plan import Plan
 from workbench.runtime.records.target import PROVIDER_LABELS, Provider
 from workbench.runtime.verification.observation import Observation, ObservedNode
@@ -73,7 +74,7 @@ def _take_pairs(
 
 def _compare_partitions(plan: Plan, observation: Observation) -> tuple[int, list[Difference]]:
     """A compiled partition hides its final graph, so compare where each source node went."""
-    planned = {name: node.ep for node in plan.nodes if node.kind not in ("cast", "copy") for name in node.origin}
+    planned = {name: node.ep for node in plan.nodes if is_work(node) for name in node.origin}
     planned |= {node.name: node.ep for node in plan.nodes if node.name in node.origin}
     # The layout pass re-creates a node under its old name and a counter.
     named = [(node, node.name if node.name in planned else _without_counter(node.name)) for node in observation.nodes]

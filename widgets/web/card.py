@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from workbench.runtime.advice.tally import copied_bytes, tally
+from workbench.runtime.advice.tally import tally, traffic_text
 from workbench.runtime.records.plan import Finding, Plan
 from workbench.runtime.records.profile import Profile
 from workbench.runtime.records.target import PROVIDER_LABELS, Target
-from workbench.widgets.formatting import byte_size, counted, duration
+from workbench.widgets.formatting import counted, duration
 from workbench.widgets.node_marks import planned_tone
 from workbench.widgets.palette import TONE_LABELS, PlaceTone
 from workbench.widgets.plan_index import PlanIndex
@@ -92,19 +92,13 @@ def _plan_figures(plan: Plan) -> list[Figure]:
     else:
         figures = [Figure("On CPU", counted(len(plan.nodes), "node"), in_file, "predicted")]
     if plan.copies or first in ("cuda", "dml"):
-        figures.append(Figure("Copies", f"{len(plan.copies):,}", _copied_bytes(plan), "predicted"))
+        traffic = traffic_text(plan.copies) if plan.copies else "inside the graph"
+        figures.append(Figure("Copies", f"{len(plan.copies):,}", traffic, "predicted"))
     misses = counted(len(plan.near_misses), "near miss", "near misses")
     figures.append(Figure("Fusions", f"{len(plan.fusions):,}", misses, "predicted"))
     casts = [cast for cast in plan.casts if not cast.removed]
     added = f"{sum(cast.added for cast in casts):,} added by the runtime"
     return [*figures, Figure("Casts", f"{len(casts):,}", added, "predicted")]
-
-
-def _copied_bytes(plan: Plan) -> str:
-    if not plan.copies:
-        return "inside the graph"
-    size = copied_bytes(plan.copies)
-    return "sized by the input" if size is None else f"{byte_size(size)} a run"
 
 
 def _profile_figures(profile: Profile) -> list[Figure]:

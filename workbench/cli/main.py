@@ -3,7 +3,6 @@
 import difflib
 import gc
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -83,10 +82,9 @@ def _application(wanted: str) -> typer.Typer:
     )
     application.callback(help=_ABOUT)(lambda: None)
     for name in COMMANDS if wanted.startswith("-") else (wanted,):
-        if importlib.util.find_spec(f"workbench.cli.{name}"):
-            with paused_collector():
-                command = importlib.import_module(f"workbench.cli.{name}").command
-            application.command(name, short_help=command.__doc__.partition("\n")[0])(command)
+        with paused_collector():
+            command = importlib.import_module(f"workbench.cli.{name}").command
+        application.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return application
 
 
